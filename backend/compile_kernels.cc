@@ -1,7 +1,9 @@
 #include "backend/compile_kernels.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,10 +14,13 @@
 #include "backend/version.h"
 #include "base/status.h"
 #include "dialects/kernel/kernel_dialect.h"
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/raw_ostream.h"
 #include "lowering/nvvm/pipeline.h"
+#include "lowering/passes.h"
 #include "lowering/pipeline.h"
 #include "lowering/ptx/assemble_ptx.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -67,24 +72,27 @@ Dim3 ToDim3(mlir::gpu::KernelDim3 dims) {
   return {extent(dims.x), extent(dims.y), extent(dims.z)};
 }
 
-// All but the images.
+// All but the images, and the values of the scalars.
 CompiledKernel ReadLaunch(FuncOp lowered) {
   mlir::gpu::LaunchFuncOp launch =
       *lowered.getOps<mlir::gpu::LaunchFuncOp>().begin();
   CompiledKernel compiled = {
       .kernel = {.name = launch.getKernelName().str(),
                  .grid = ToDim3(launch.getGridSizeOperandValues()),
-                 .block = ToDim3(launch.getBlockSizeOperandValues()),
-                 .argument_count = launch.getNumKernelOperands()}};
+                 .block = ToDim3(launch.getBlockSizeOperandValues())}};
   if (auto blocks = lowered->getAttrOfType<mlir::IntegerAttr>(
           kernel::kClusterBlocksAttr)) {
     compiled.kernel.cluster_blocks = blocks.getInt();
   }
   compiled.arguments.reserve(launch.getNumKernelOperands());
-  for (mlir::Value buffer : launch.getKernelOperands()) {
-    compiled.arguments.push_back(
-        mlir::cast<mlir::BlockArgument>(buffer).getArgNumber());
+  for (mlir::Value operand : launch.getKernelOperands()) {
+    if (auto buffer = mlir::dyn_cast<mlir::BlockArgument>(operand)) {
+      compiled.arguments.push_back(buffer.getArgNumber());
+    } else {
+      compiled.kernel.scalars.push_back(0);
+    }
   }
+  compiled.kernel.argument_count = std::ssize(compiled.arguments);
   return compiled;
 }
 
@@ -127,18 +135,21 @@ absl::Status CompileBatch(mlir::ModuleOp batch, const DeviceSpec& device,
   return status;
 }
 
-}  // namespace
+// Null unless the function's kernel is a shared one.
+mlir::func::CallOp SharedCallIn(FuncOp function) {
+  auto calls = function.getOps<mlir::func::CallOp>();
+  return calls.empty() ? nullptr : *calls.begin();
+}
 
-absl::StatusOr<std::vector<ProgramKernel>> CompileKernels(
-    mlir::ModuleOp module, const DeviceSpec& device, KernelCache& cache,
+absl::StatusOr<std::vector<ProgramKernel>> CompileFunctions(
+    llvm::ArrayRef<FuncOp> functions, mlir::Location location,
+    const DeviceSpec& device, KernelCache& cache,
     const std::string& cache_folder) {
-  const auto functions = llvm::to_vector(llvm::make_filter_range(
-      module.getOps<FuncOp>(), [](FuncOp f) { return f.isPrivate(); }));
   const std::string toolchain = DescribeToolchain(device);
   std::vector<ProgramKernel> kernels(functions.size());
 
   const mlir::OwningOpRef<mlir::ModuleOp> batch =
-      mlir::ModuleOp::create(module.getLoc());
+      mlir::ModuleOp::create(location);
   std::vector<ProgramKernel*> missing;
   std::vector<std::string> missing_keys;
   for (size_t i = 0; i < kernels.size(); ++i) {
@@ -162,6 +173,44 @@ absl::StatusOr<std::vector<ProgramKernel>> CompileKernels(
   for (auto [key, kernel] : llvm::zip_equal(missing_keys, missing)) {
     cache.Insert(key, kernel->compiled, cache_folder);
   }
+  return kernels;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<ProgramKernel>> CompileKernels(
+    mlir::ModuleOp module, const DeviceSpec& device, KernelCache& cache,
+    const std::string& cache_folder) {
+  std::vector<FuncOp> bodies, callers;
+  for (FuncOp function : module.getOps<FuncOp>()) {
+    if (function.isPrivate())
+      (SharedCallIn(function) ? callers : bodies).push_back(function);
+  }
+  KILN_ASSIGN_OR_RETURN(
+      std::vector<ProgramKernel> kernels,
+      CompileFunctions(bodies, module.getLoc(), device, cache, cache_folder));
+
+  llvm::DenseMap<llvm::StringRef, size_t> numbers;
+  for (FuncOp body : bodies)
+    numbers.try_emplace(body.getName(), numbers.size());
+  llvm::StringSet<> shared;
+  for (FuncOp caller : callers) {
+    mlir::func::CallOp call = SharedCallIn(caller);
+    shared.insert(call.getCallee());
+    ProgramKernel member = kernels[numbers.at(call.getCallee())];
+    member.name = caller.getName();
+    Kernel& kernel = member.compiled.kernel;
+    kernel.grid.x =
+        call->getAttrOfType<mlir::IntegerAttr>(kBlocksAttr).getInt();
+    std::copy_n(call->getAttrOfType<mlir::DenseI64ArrayAttr>(kScalarsAttr)
+                    .asArrayRef()
+                    .begin(),
+                kernel.scalars.size(), kernel.scalars.begin());
+    kernels.push_back(std::move(member));
+  }
+  std::erase_if(kernels, [&](const ProgramKernel& kernel) {
+    return shared.contains(kernel.name);
+  });
   return kernels;
 }
 

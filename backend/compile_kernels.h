@@ -18,10 +18,11 @@ struct ProgramKernel {
   bool was_cached = false;
 };
 
-// Gives the kernel of each function that OutlineKernels has made, in order, and
-// leaves `module` as it is. Those that `cache` lacks compile in parallel.
+// Gives the kernel of each function that `main` calls after OutlineKernels, and
+// leaves `module` as it is. Those that `cache` lacks compile in parallel, and
+// those that share a body compile once.
 //
-// A kernel depends on nothing but the function's body and the device: even its
+// Code depends on nothing but the function's body and the device: even its
 // symbol is a hash of the body. So the result is the same with any cache.
 absl::StatusOr<std::vector<ProgramKernel>> CompileKernels(
     mlir::ModuleOp module, const DeviceSpec& device, KernelCache& cache,

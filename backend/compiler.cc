@@ -143,6 +143,7 @@ absl::StatusOr<Outcome> RunStages(const HloModule& input,
   mlir::MLIRContext context(AllDialects(),
                             mlir::MLIRContext::Threading::DISABLED);
   KernelPlanner planner(device, &context);
+  KILN_RETURN_IF_ERROR(AlignPlans(*hlo, planner));
   KILN_RETURN_IF_ERROR(ApplyPlanChoices(options.plan_choices, *hlo, planner));
   if (stop == CompileStage::kPlan) {
     KILN_ASSIGN_OR_RETURN(std::string plans, PrintPlans(*hlo, planner));

@@ -26,7 +26,7 @@ void VisitFields(Compiled& compiled, Visitor& visit) {
   auto& [kernel, arguments] = compiled;
   auto& [name, grid, block, static_shared_bytes, dynamic_shared_bytes,
          argument_count, registers, spill_bytes, cubin, ptx, bitcode,
-         cluster_blocks] = kernel;
+         cluster_blocks, scalars] = kernel;
   for (auto* number :
        {&grid.x, &grid.y, &grid.z, &block.x, &block.y, &block.z,
         &static_shared_bytes, &dynamic_shared_bytes, &argument_count,
@@ -34,6 +34,7 @@ void VisitFields(Compiled& compiled, Visitor& visit) {
     visit(*number);
   }
   for (auto* bytes : {&name, &cubin, &ptx, &bitcode}) visit(*bytes);
+  visit(scalars);
   visit(arguments);
 }
 

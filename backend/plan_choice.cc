@@ -65,6 +65,17 @@ absl::StatusOr<std::vector<KernelCandidates>> CandidatesOf(
   return kernels;
 }
 
+absl::Status AlignPlans(const HloModule& module, KernelPlanner& planner) {
+  for (const HloComputation* computation : SequentialComputations(module)) {
+    std::vector<const HloInstruction*> open;
+    for (const HloInstruction* instruction : computation->instructions()) {
+      if (HasCandidates(*instruction)) open.push_back(instruction);
+    }
+    KILN_RETURN_IF_ERROR(planner.Align(open));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ApplyPlanChoices(const std::map<std::string, int>& choices,
                               const HloModule& module, KernelPlanner& planner) {
   if (choices.empty()) return absl::OkStatus();

@@ -19,6 +19,9 @@ namespace kiln {
 absl::StatusOr<std::vector<KernelCandidates>> CandidatesOf(
     const HloComputation& computation, const KernelPlanner& planner);
 
+// Lets the kernels of each computation share code; see KernelPlanner::Align.
+absl::Status AlignPlans(const HloModule& module, KernelPlanner& planner);
+
 // See CompileOptions::plan_choices.
 absl::Status ApplyPlanChoices(const std::map<std::string, int>& choices,
                               const HloModule& module, KernelPlanner& planner);

@@ -356,7 +356,8 @@ kernel::PlanAttr ToPlanAttr(const KernelPlan& plan,
       plan.space.axis == Axis::kRows, tiling.thread_rows, tiling.thread_columns,
       tiling.lanes, tiling.chunks, tiling.unroll, tiling.row_alignment,
       plan.subgroup_size, plan.cost.bytes_read, plan.cost.bytes_written,
-      plan.space.groups, tiling.cluster_blocks, tiling.turns, tiling.prefetch);
+      plan.space.groups, tiling.cluster_blocks, tiling.turns, tiling.prefetch,
+      kernel::kNoScalar, kernel::kNoScalar, kernel::kNoScalar);
 }
 
 void EmitPoint(const KernelPlan& plan, mlir::Region& region) {

@@ -5,6 +5,8 @@ kiln_cc_library(
     srcs = [
         "access_analysis.cc",
         "access_analysis.h",
+        "align_tilings.cc",
+        "align_tilings.h",
         "cost_model.cc",
         "fusion.cc",
         "graph_builder.cc",

@@ -7,6 +7,7 @@
 
 #include "absl/algorithm/container.h"
 #include "base/status.h"
+#include "kernel_plan/align_tilings.h"
 #include "kernel_plan/cost_model.h"
 #include "kernel_plan/fusion.h"
 #include "kernel_plan/plan_kernel.h"
@@ -73,6 +74,17 @@ absl::Status KernelPlanner::Choose(const HloInstruction& instruction,
                            instruction.name(), number, candidates.size() - 1);
   }
   plans_[&instruction] = std::move(candidates[number]);
+  return absl::OkStatus();
+}
+
+absl::Status KernelPlanner::Align(
+    absl::Span<const HloInstruction* const> kernels) {
+  std::vector<PlannedKernel> planned;
+  for (const HloInstruction* kernel : kernels) {
+    KILN_RETURN_IF_ERROR(PlanOf(*kernel).status());
+    planned.push_back({kernel, &plans_.at(kernel)});
+  }
+  AlignTilings(planned, device_);
   return absl::OkStatus();
 }
 

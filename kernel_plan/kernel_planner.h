@@ -7,6 +7,7 @@
 #include "absl/container/node_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "hlo/instruction.h"
 #include "kernel_plan/plan.h"
 #include "mlir/IR/MLIRContext.h"
@@ -32,6 +33,10 @@ class KernelPlanner {
 
   // Takes the candidate with that number, counting from 0, instead of the best.
   absl::Status Choose(const HloInstruction& instruction, int number);
+
+  // Tiles alike those of `kernels` that can then share their code, where that
+  // costs next to nothing.
+  absl::Status Align(absl::Span<const HloInstruction* const> kernels);
 
   // For a kernel that has spilled: takes the best candidate that leaves clearly
   // more registers free, and says whether there was one. Buffers that were

@@ -11,6 +11,7 @@ kiln_cc_library(
     name = "lowering",
     srcs = [
         "apply_tiling_level.cc",
+        "bind_scalars.cc",
         "bufferize.cc",
         "contraction.cc",
         "contraction.h",
@@ -32,6 +33,7 @@ kiln_cc_library(
         "open_fusions.cc",
         "outline_kernels.cc",
         "pipeline.cc",
+        "share_kernels.cc",
         "sort/block_builder.cc",
         "sort/block_builder.h",
         "sort/block_sorts.cc",

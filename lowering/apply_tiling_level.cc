@@ -298,6 +298,12 @@ class ClusterTiler {
       ends.push_back(b_.create<mlir::arith::ConstantIndexOp>(loop.extent));
       steps.push_back(b_.create<mlir::arith::ConstantIndexOp>(loop.size));
     }
+    if (auto end =
+            cluster_.members.front().first->getAttrOfType<mlir::IntegerAttr>(
+                kernel::kLoopEndAttr);
+        end && level_ == TilingLevel::kReduction) {
+      ends.back() = b_.create<kernel::ScalarOp>(b_.getIndexType(), end);
+    }
     scf::LoopNest nest = scf::buildLoopNest(
         b_, b_.getLoc(), starts, ends, steps, inits_,
         [&](mlir::OpBuilder& /*same as b_*/, mlir::Location,

@@ -39,7 +39,7 @@ Value GenericBuilder::Get(Value original) {
   if (!producer) {
     value =
         Coordinate(mlir::cast<mlir::BlockArgument>(original).getArgNumber());
-  } else if (mlir::isa<arith::ConstantOp>(producer) || IsElsewhere()) {
+  } else if (IsLaunchConstant(producer) || IsElsewhere()) {
     Add(producer);
     value = values_.at(original);
   } else {
@@ -249,7 +249,7 @@ Values GenericBuilder::Finish(bool loops) {
   const size_t asked = yields_.size();
   Values exported;
   for (Value original : defined_) {
-    if (IsElsewhere() || original.getDefiningOp<arith::ConstantOp>() ||
+    if (IsElsewhere() || IsLaunchConstant(original.getDefiningOp()) ||
         llvm::all_of(original.getUsers(), [&](Operation* user) {
           return members_.contains(user);
         })) {
@@ -336,6 +336,10 @@ Operation* GenericBuilder::Create(bool loops) {
               kernel_.op.getLoc(), mlir::ValueRange(destinations_).getTypes(),
               inputs_, destinations_, maps, iterators);
   generic->setAttr(kernel::LoweringConfigAttr::kAttrName, config);
+  if (const int64_t end = kernel_.plan.getChunksScalar();
+      loops && end != kernel::kNoScalar) {
+    generic->setAttr(kernel::kLoopEndAttr, b_.getI64IntegerAttr(end));
+  }
   generic.getRegion().takeBody(body_);
   return generic;
 }

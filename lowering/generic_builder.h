@@ -15,6 +15,11 @@
 
 namespace kiln {
 
+// Whether `op` gives all threads one value for free, so that users repeat it.
+inline bool IsLaunchConstant(mlir::Operation* op) {
+  return mlir::isa<mlir::arith::ConstantOp, kernel::ScalarOp>(op);
+}
+
 // What the linalg ops of one kernel share.
 struct OpenKernel {
   explicit OpenKernel(lhlo::KernelOp op)

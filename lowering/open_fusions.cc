@@ -58,7 +58,7 @@ std::vector<StageOps> SplitStages(lhlo::KernelOp kernel,
   }
   std::vector<StageOps> stages(1);
   for (Operation& op : point) {
-    if (mlir::isa<arith::ConstantOp>(op)) continue;
+    if (IsLaunchConstant(&op)) continue;
     if (mlir::isa<lhlo::ContractOp>(op)) {
       per_element.insert(op.getResult(0));
       continue;

@@ -13,6 +13,11 @@ namespace kiln {
 inline constexpr llvm::StringLiteral kReadsAttr = "lhlo.reads";
 inline constexpr llvm::StringLiteral kWritesAttr = "lhlo.writes";
 
+// On the call of a shared kernel: the values of its scalars, and how many of
+// its blocks run.
+inline constexpr llvm::StringLiteral kScalarsAttr = "kernel.scalars";
+inline constexpr llvm::StringLiteral kBlocksAttr = "kernel.blocks";
+
 #define GEN_PASS_DECL
 #include "lowering/passes.h.inc"
 

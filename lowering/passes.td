@@ -14,6 +14,33 @@ def OutlineKernelsPass : Pass<"kiln-outline-kernels", "::mlir::ModuleOp"> {
     "::mlir::func::FuncDialect", "::mlir::memref::MemRefDialect"];
 }
 
+def ShareKernelsPass : Pass<"kiln-share-kernels", "::mlir::ModuleOp"> {
+  let summary = "Gives one body to kernels that differ only in numbers";
+  let description = [{
+    Those are the extents of the space, the trips of a loop, and the constant
+    operands of plain arithmetic. The shared function takes each that differs
+    from a `kernel.scalar`. The kernels become calls of it, with the attributes
+    `kernel.scalars` and `kernel.blocks`.
+
+    Only elementwise kernels and plain reductions share.
+
+    Needs: kernels are outlined.
+  }];
+  let dependentDialects = [
+    "::kiln::kernel::KernelDialect", "::mlir::arith::ArithDialect",
+    "::mlir::memref::MemRefDialect"];
+}
+
+def BindScalarsPass : Pass<"kiln-bind-scalars", "::mlir::ModuleOp"> {
+  let summary = "Turns each `kernel.scalar` of a `gpu.func` into an argument";
+  let description = [{
+    Guarantees: after its buffers, a kernel takes an `i64` for each number up to
+    the highest that it uses, and its launch passes those scalars.
+  }];
+  let dependentDialects = [
+    "::kiln::kernel::KernelDialect", "::mlir::arith::ArithDialect"];
+}
+
 def OutlinePartsPass : Pass<"kiln-outline-parts", "::mlir::ModuleOp"> {
   let summary = "Moves each part of an `lhlo.joint` into a function";
   let description = [{
@@ -93,7 +120,8 @@ def ApplyTilingLevelPass
     `scf.forall` with linear GPU mappings, innermost dimension fastest, which
     neighbouring roots share if they tile alike. The turn level makes an
     `scf.for` that they share in the same way, and the reduction level one for
-    each root.
+    each root. That one ends early, at a scalar, if the root has a
+    `kernel.loop_end_scalar`.
 
     Linalg producers are fused into the tile, each once, and one that is also
     used later is yielded. Fusion stops at another root, at a destination
@@ -107,6 +135,7 @@ def ApplyTilingLevelPass
     Option<"level", "level", "std::string", "\"block\"",
            "block, subgroup, thread, turn or reduction">];
   let dependentDialects = [
+    "::kiln::kernel::KernelDialect",
     "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
     "::mlir::gpu::GPUDialect", "::mlir::scf::SCFDialect",
     "::mlir::tensor::TensorDialect"];

@@ -38,6 +38,7 @@ using ::mlir::func::FuncOp;
 
 void AddOutlinePass(mlir::OpPassManager& passes) {
   passes.addPass(createOutlineKernelsPass());
+  passes.addPass(createShareKernelsPass());
 }
 
 void AddLinalgPasses(mlir::OpPassManager& passes) {
@@ -67,6 +68,7 @@ void AddKernelPasses(mlir::OpPassManager& passes) {
   kernel.addPass(mlir::createGpuLaunchSinkIndexComputationsPass());
   passes.addPass(createMergePartsPass());
   passes.addPass(mlir::createGpuKernelOutliningPass());
+  passes.addPass(createBindScalarsPass());
 }
 
 void AddGpuPasses(mlir::OpPassManager& passes) {

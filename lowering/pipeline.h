@@ -19,7 +19,8 @@ absl::Status LowerLhloToLinalg(mlir::ModuleOp module);
 
 // Takes LHLO to one `gpu.module` for each distinct kernel. The function `main`
 // keeps its views and copies. In place of each kernel op it calls a function
-// that holds only a `gpu.launch_func`. Nothing here is specific to a vendor.
+// that holds only a `gpu.launch_func`, or a call of such a function that
+// several share. Nothing here is specific to a vendor.
 absl::Status LowerLhloToGpu(mlir::ModuleOp module);
 
 // LowerLhloToGpu in two parts. The first leaves a private function for each

@@ -47,7 +47,7 @@ Slot ThreadGeometry::Locate(mlir::ImplicitLocOpBuilder& builder,
   const llvm::SmallVector<int64_t> extents = LoopExtents(kind);
   const bool along_rows = plan_.getAlongRows();
   const bool is_line = kind == SlotKind::kLine;
-  const int64_t columns = plan_.getColumns(), lanes = plan_.getLanes();
+  const int64_t lanes = plan_.getLanes();
 
   const Value block = a.Loop(0, extents[0]);
   const bool one_row_tile = extents[0] == column_tiles_;
@@ -91,22 +91,27 @@ Slot ThreadGeometry::Locate(mlir::ImplicitLocOpBuilder& builder,
   slot.row = a.Add(row_in_group, group_start);
   slot.column = a.Add(a.Mul(column_tile, tile_columns_), slot.tile_column);
 
-  if (group_rows() % tile_rows_ != 0 && !(is_line && along_rows)) {
-    slot.valid = Both(builder, slot.valid, a.Below(row_in_group, group_rows()));
+  if (masks_rows() && !(is_line && along_rows)) {
+    const Value rows = a.Number({group_rows(), plan_.getRowsScalar()});
+    slot.valid = Both(builder, slot.valid, a.Below(row_in_group, rows));
   }
-  if (is_line && !along_rows) return slot;
+  if ((is_line && !along_rows) || !masks_columns()) return slot;
+  const Value columns =
+      a.Number({plan_.getColumns(), plan_.getColumnsScalar()});
   if (!has_edge()) {
-    if (columns % tile_columns_ != 0) {
-      slot.valid = Both(builder, slot.valid, a.Below(slot.column, columns));
-    }
+    slot.valid = Both(builder, slot.valid, a.Below(slot.column, columns));
     return slot;
   }
 
   // The columns before the row's first aligned vector, and those in vectors.
   const int64_t alignment = plan_.getRowAlignment();
-  const Value head =
-      a.Mod(a.Mul(slot.row, alignment - columns % alignment), alignment);
-  const Value body = a.Mul(a.Div(a.Sub(a.Number(columns), head), lanes), lanes);
+  const Value shortfall = a.Sub(a.Number(alignment), a.Mod(columns, alignment));
+  Value head = a.Mod(builder.createOrFold<arith::MulIOp>(slot.row, shortfall),
+                     alignment);
+  if (plan_.getColumnsScalar() != kernel::kNoScalar) {
+    head = builder.create<arith::MinUIOp>(head, columns);
+  }
+  const Value body = a.Mul(a.Div(a.Sub(columns, head), lanes), lanes);
   if (kind == SlotKind::kVector) {
     slot.valid = Both(builder, slot.valid, a.Below(slot.column, body));
     slot.column = a.Add(slot.column, head);

@@ -20,6 +20,10 @@ class PointArithmetic {
   mlir::Value Number(int64_t value) {
     return b_.create<mlir::arith::ConstantOp>(b_.getIntegerAttr(type_, value));
   }
+  mlir::Value Number(kernel::Extent extent) {
+    if (extent.scalar == kernel::kNoScalar) return Number(extent.bound);
+    return b_.create<kernel::ScalarOp>(type_, extent.scalar);
+  }
   mlir::Value Loop(int dim, int64_t extent) {
     if (extent == 1) return Number(0);
     return b_.create<mlir::arith::IndexCastUIOp>(
@@ -93,6 +97,16 @@ class ThreadGeometry {
   ThreadGeometry(kernel::PlanAttr plan, mlir::Type index_type);
 
   bool has_edge() const { return plan_.getColumns() % plan_.getLanes() != 0; }
+  // Whether some tiles may reach past the last row, or the last column.
+  bool masks_rows() const {
+    return group_rows() % tile_rows_ != 0 ||
+           plan_.getRowsScalar() != kernel::kNoScalar;
+  }
+  bool masks_columns() const {
+    return plan_.getColumns() % tile_columns_ != 0 ||
+           plan_.getColumnsScalar() != kernel::kNoScalar;
+  }
+  int64_t block_count() const { return LoopExtents(SlotKind::kLine)[0]; }
   // No tile holds rows of two groups.
   int64_t group_rows() const { return plan_.getRows() / plan_.getGroups(); }
   void set_depth_steps(int64_t count) { depth_steps_ = count; }

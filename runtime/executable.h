@@ -66,7 +66,8 @@ struct Dim3 {
   bool operator==(const Dim3&) const = default;
 };
 
-// Compiled code, and how to launch it. Its arguments are flat pointers.
+// Compiled code, and how to launch it. Its arguments are flat pointers,
+// and then its scalars.
 struct Kernel {
   // The entry point's symbol in each image.
   std::string name;
@@ -88,6 +89,9 @@ struct Kernel {
   // This many neighbours in the grid's x run together, and can reach each
   // other's shared memory. It divides that extent.
   int64_t cluster_blocks = 1;
+  // They set apart kernels that share their code, and are not among the
+  // `argument_count`.
+  std::vector<int64_t> scalars;
 
   bool operator==(const Kernel&) const = default;
 };

@@ -32,7 +32,7 @@ namespace {
 // that converted them.
 constexpr std::string_view kMagic = "\x89KILN\r\n\n";
 // Each version only adds to the one before, so one reader serves them all.
-constexpr uint32_t kFormatVersion = 2;
+constexpr uint32_t kFormatVersion = 3;
 // Protobuf's limit.
 constexpr uint64_t kMaxBodyBytes = std::numeric_limits<int32_t>::max();
 // A conditional takes three levels of messages.
@@ -133,6 +133,7 @@ void Write(const Kernel& kernel, wire::Kernel* out) {
   out->set_bitcode(kernel.bitcode);
   if (kernel.cluster_blocks != 1)
     out->set_cluster_blocks(kernel.cluster_blocks);
+  out->mutable_scalars()->Assign(kernel.scalars.begin(), kernel.scalars.end());
 }
 
 Kernel Read(const wire::Kernel& in) {
@@ -149,6 +150,7 @@ Kernel Read(const wire::Kernel& in) {
       .ptx = in.ptx(),
       .bitcode = in.bitcode(),
       .cluster_blocks = in.has_cluster_blocks() ? in.cluster_blocks() : 1,
+      .scalars = {in.scalars().begin(), in.scalars().end()},
   };
 }
 

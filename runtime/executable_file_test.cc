@@ -94,9 +94,18 @@ TEST(ExecutableFileTest, VersionTwoHasClusters) {
   clustered.architecture = "sm_90";
   clustered.kernels[0].cluster_blocks = 2;
   ASSERT_OK_AND_ASSIGN(std::string bytes, SerializeExecutable(clustered));
-  EXPECT_EQ(bytes[8], 2);
+  bytes[8] = 2;
   ASSERT_OK_AND_ASSIGN(Executable parsed, ParseExecutable(bytes));
   EXPECT_TRUE(parsed == clustered);
+}
+
+TEST(ExecutableFileTest, VersionThreeHasScalars) {
+  Executable shared = Example();
+  shared.kernels[0].scalars = {7, -1, int64_t{1} << 40};
+  ASSERT_OK_AND_ASSIGN(std::string bytes, SerializeExecutable(shared));
+  EXPECT_EQ(bytes[8], 3);
+  ASSERT_OK_AND_ASSIGN(Executable parsed, ParseExecutable(bytes));
+  EXPECT_TRUE(parsed == shared);
 }
 
 TEST(ExecutableFileTest, RefusesEveryTruncationAndFlippedBit) {
@@ -107,6 +116,8 @@ TEST(ExecutableFileTest, RefusesEveryTruncationAndFlippedBit) {
     for (int bit = 0; bit < 8; ++bit) {
       std::string flipped = bytes;
       flipped[i] = static_cast<char>(flipped[i] ^ (1 << bit));
+      // An earlier version's number changes nothing that is read.
+      if (i == 8 && flipped[i] > 0 && flipped[i] < bytes[i]) continue;
       EXPECT_THAT(ParseExecutable(flipped),
                   FailsWith(i < kHeaderBytes ? "file" : "checksum"));
     }
@@ -116,8 +127,8 @@ TEST(ExecutableFileTest, RefusesEveryTruncationAndFlippedBit) {
 
 TEST(ExecutableFileTest, NamesANewerVersion) {
   ASSERT_OK_AND_ASSIGN(std::string bytes, SerializeExecutable(Example()));
-  bytes[8] = 3;
-  EXPECT_THAT(ParseExecutable(bytes), FailsWith("format version 3"));
+  bytes[8] = 4;
+  EXPECT_THAT(ParseExecutable(bytes), FailsWith("format version 4"));
 }
 
 TEST(ExecutableFileTest, DistrustsABodyWithARightChecksum) {
@@ -184,6 +195,7 @@ TEST(VerifierTest, NamesWhatIsWrong) {
                  "a multiple of the 4 blocks");
   EXPECT_REFUSED(e.kernels[0].static_shared_bytes = 49153, "static shared");
   EXPECT_REFUSED(e.kernels[0].dynamic_shared_bytes = 101376, "dynamic shared");
+  EXPECT_REFUSED(e.kernels[0].scalars.resize(4096), "number of arguments");
   EXPECT_REFUSED(e.kernels[0].argument_count = 3, "passes 2 arguments");
   EXPECT_REFUSED(Argument(e, 0).slice.allocation = -1, "allocation -1");
   EXPECT_REFUSED(Argument(e, 0).slice.size_bytes = 17, "outside allocation 0");

@@ -35,7 +35,7 @@ using Thunks = std::vector<Thunk>;
 // Every program has this many allocations, and each holds one number.
 constexpr int64_t kCells = 8;
 using Cells = std::vector<uint32_t>;
-enum : uint8_t { kMix, kCountDown, kNothing, kClustered };
+enum : uint8_t { kMix, kCountDown, kNothing, kClustered, kShared };
 
 BufferSlice Cell(int64_t index) { return {index, 0, sizeof(uint32_t)}; }
 BufferSlice Pred(int64_t index) { return {index, 0, 1}; }
@@ -109,12 +109,15 @@ class Runner {
   explicit Runner(Thunks thunks) {
     const Kernel mix = {
         .name = "mix", .argument_count = 2, .cubin = "cubin 90 mix"};
-    executable_.kernels.assign(4, mix);
+    executable_.kernels.assign(5, mix);
     executable_.kernels[kCountDown].name = "count";
     executable_.kernels[kCountDown].cubin = "cubin 90 count";
     executable_.kernels[kNothing].grid.y = 0;
     executable_.kernels[kClustered].grid.x = 4;
     executable_.kernels[kClustered].cluster_blocks = 2;
+    executable_.kernels[kShared].name = "shared";
+    executable_.kernels[kShared].cubin = "cubin 90 shared";
+    executable_.kernels[kShared].scalars = {7, -1};
     executable_.allocations.assign(kCells, {.size_bytes = sizeof(uint32_t)});
     executable_.thunks = std::move(thunks);
   }
@@ -178,6 +181,7 @@ class ReplayTest : public cuda::FakeCudaTest {
     };
     fake().kernels["mix"] =
         on_numbers([](uint32_t from, uint32_t& to) { to = 3 * to + from; });
+    fake().kernels["shared"] = {.argument_count = 2, .scalar_count = 2};
     fake().kernels["count"] = on_numbers([](uint32_t& left, uint32_t& again) {
       again = left > 0 ? 1 : 0;
       left -= again;
@@ -238,6 +242,16 @@ TEST_F(ReplayTest, MakesAGraphOnlyWhereItPays) {
   EXPECT_EQ(Calls("cuGraphCreate"), 1);
   EXPECT_EQ(Calls("cuGraphLaunch"), 3);
   EXPECT_EQ(Calls("cuLaunchKernelEx"), 3 * 2);
+}
+
+TEST_F(ReplayTest, ScalarsFollowTheAddresses) {
+  for (const GraphUse graphs : {GraphUse::kOff, GraphUse::kAlways}) {
+    Runner runner({Mix(0, 1, kShared)});
+    ASSERT_OK(runner.Load(Open(0, graphs)));
+    ASSERT_OK(runner.Run());
+    ASSERT_OK(runner.Run(Cells(kCells, 1), {{1, 1}}));
+    EXPECT_THAT(std::exchange(fake().scalars, {}), ElementsAre(7, -1, 7, -1));
+  }
 }
 
 TEST_F(ReplayTest, PatchesOnlyWhatMoved) {

@@ -258,7 +258,8 @@ absl::Status VerifyLaunchLimits(const Kernel& kernel,
       {"registers per thread", kernel.registers, 0,
        architecture.max_registers_per_thread},
       {"the number of arguments", kernel.argument_count, 0,
-       architecture.max_parameter_bytes / kPointerBytes},
+       architecture.max_parameter_bytes / kPointerBytes -
+           std::ssize(kernel.scalars)},
   };
   for (const auto& [what, value, lowest, highest] : limits) {
     KILN_RETURN_IF_ERROR(VerifyRange(what, value, lowest, highest));

@@ -81,6 +81,8 @@ struct Hooks {
 struct Region {
   enum class Kind {
     kArgument,
+    // No memory: the table of addresses holds an argument's 64-bit value.
+    kScalar,
     kShared,
     kDynamicShared,
     // A thread's local array, or a table of constants that is part of the code.
@@ -120,7 +122,7 @@ struct Program {
   void (*entry)() = nullptr;
   // Keeps `entry` valid.
   std::shared_ptr<void> code;
-  // The arguments come first, in order.
+  // The arguments come first, in order, and then the scalars.
   std::vector<Region> regions;
   std::vector<Access> accesses;
   // Whether it has a barrier or a warp op.

@@ -42,6 +42,7 @@ kiln_cc_test(
     srcs = [
         "cost_test.cc",
         "joint_test.cc",
+        "sharing_test.cc",
     ],
     deps = [
         ":simulate",

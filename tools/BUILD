@@ -24,6 +24,7 @@ kiln_cc_test(
     data = [
         "testdata/rows.v2.kiln",
         "testdata/running_sum.v1.kiln",
+        "testdata/shared.v3.kiln",
         ":kiln",
         "//examples",
         "//runtime/cuda/testing:libcuda.so.1",

@@ -317,6 +317,13 @@ TEST_F(KilnTest, RunsAFileOfFormatVersion2) {
               HasSubstr("f32[2,70000]"));
 }
 
+// Its two launches share a kernel, and differ in their scalars.
+TEST_F(KilnTest, RunsAFileOfFormatVersion3) {
+  EXPECT_THAT(Succeed(R"(kiln run "$ROOT"/tools/testdata/shared.v3.kiln )"
+                      "--device sim --check"),
+              HasSubstr("f32[1500]"));
+}
+
 TEST_F(KilnTest, BenchSaysThatSimIsNoGpu) {
   EXPECT_THAT(Succeed("kiln bench p.hlo --device sim --repetitions 2 --json b"),
               AllOf(HasSubstr("not a GPU's"), HasSubstr("median of 2"),

@@ -30,6 +30,11 @@ def Kernel_PlanAttr : AttrDef<Kernel_Dialect, "Plan"> {
     ask for each row while they work on the one before.
 
     `bytes_read` and `bytes_written` are the predicted traffic.
+
+    With a `rows_scalar`, a `columns_scalar` or a `chunks_scalar`, that extent is
+    the `kernel.scalar` of that number, and the plan's own is its bound. A launch
+    may leave out the blocks that have no points. If `lanes` divides the bound
+    on the columns, it divides the columns; `unroll` divides the chunks.
   }];
   let parameters = (ins
     "int64_t":$rows, "int64_t":$columns, "bool":$along_rows,
@@ -39,9 +44,16 @@ def Kernel_PlanAttr : AttrDef<Kernel_Dialect, "Plan"> {
     DefaultValuedParameter<"int64_t", "1">:$groups,
     DefaultValuedParameter<"int64_t", "1">:$cluster_blocks,
     DefaultValuedParameter<"int64_t", "1">:$turns,
-    DefaultValuedParameter<"bool", "false">:$prefetch);
+    DefaultValuedParameter<"bool", "false">:$prefetch,
+    DefaultValuedParameter<"int64_t", "kNoScalar">:$rows_scalar,
+    DefaultValuedParameter<"int64_t", "kNoScalar">:$columns_scalar,
+    DefaultValuedParameter<"int64_t", "kNoScalar">:$chunks_scalar);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    // The same tiling of another space, with no traffic predicted.
+    PlanAttr WithExtents(Extent rows, Extent columns, Extent chunks) const;
+  }];
 }
 
 def Kernel_SortPlanAttr : AttrDef<Kernel_Dialect, "SortPlan"> {

@@ -1,5 +1,6 @@
 #include "dialects/kernel/kernel_dialect.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -55,7 +56,8 @@ mlir::LogicalResult PlanAttr::verify(
     int64_t thread_rows, int64_t thread_columns, int64_t lanes, int64_t chunks,
     int64_t unroll, int64_t row_alignment, int64_t subgroup_size,
     int64_t /*bytes_read*/, int64_t /*bytes_written*/, int64_t groups,
-    int64_t cluster_blocks, int64_t turns, bool /*prefetch*/) {
+    int64_t cluster_blocks, int64_t turns, bool /*prefetch*/,
+    int64_t rows_scalar, int64_t columns_scalar, int64_t chunks_scalar) {
   for (int64_t size :
        {rows, columns, thread_rows, thread_columns, lanes, chunks, unroll,
         row_alignment, subgroup_size, groups, cluster_blocks, turns}) {
@@ -78,7 +80,24 @@ mlir::LogicalResult PlanAttr::verify(
     return error()
            << "a cluster must be the blocks of one row, in whole subgroups";
   }
+  if (std::max({rows_scalar, columns_scalar, chunks_scalar}) != kNoScalar &&
+      groups * turns > 1) {
+    return error() << "groups and turns need constant extents";
+  }
+  if (chunks_scalar != kNoScalar && chunks == unroll) {
+    return error() << "only a loop takes its chunks from a scalar";
+  }
   return mlir::success();
+}
+
+PlanAttr PlanAttr::WithExtents(Extent rows, Extent columns,
+                               Extent chunks) const {
+  return get(getContext(), rows.bound, columns.bound, getAlongRows(),
+             getThreadRows(), getThreadColumns(), getLanes(), chunks.bound,
+             getUnroll(), getRowAlignment(), getSubgroupSize(),
+             /*bytes_read=*/0,
+             /*bytes_written=*/0, getGroups(), getClusterBlocks(), getTurns(),
+             getPrefetch(), rows.scalar, columns.scalar, chunks.scalar);
 }
 
 mlir::LogicalResult LoweringConfigAttr::verify(ErrorEmitter error,

@@ -31,6 +31,17 @@ inline constexpr TilingLevel kTilingLevels[] = {
 inline constexpr llvm::StringLiteral kClusterBlocksAttr =
     "kernel.cluster_blocks";
 
+// On a linalg op: the number of the scalar at which its reduction loop ends.
+inline constexpr llvm::StringLiteral kLoopEndAttr = "kernel.loop_end_scalar";
+
+inline constexpr int64_t kNoScalar = -1;
+
+// One of a plan's extents. It is `bound`, unless a scalar gives it.
+struct Extent {
+  int64_t bound;
+  int64_t scalar = kNoScalar;
+};
+
 llvm::StringRef TilingLevelName(TilingLevel level);
 std::optional<TilingLevel> TilingLevelFromName(llvm::StringRef name);
 

@@ -2,6 +2,16 @@ include "dialects/kernel/kernel_attrs.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
+def Kernel_ScalarOp : Op<Kernel_Dialect, "scalar", [Pure]> {
+  let summary = "One of the numbers that a launch passes after its buffers";
+  let description = [{
+    Each has 64 bits, of which the result takes the lowest.
+  }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$number);
+  let results = (outs AnyTypeOf<[AnySignlessInteger, AnyFloat, Index]>:$value);
+  let assemblyFormat = "$number attr-dict `:` type($value)";
+}
+
 // Numbering the block's `block_threads` threads from 0, a team is `width`
 // threads that are `stride` apart. They combine in an order that is the same on
 // every run. All the threads of the block must reach the op. The region takes

@@ -34,6 +34,8 @@ class Lhlo_Op<string mnemonic, list<Trait> traits = []>
     : Op<Lhlo_Dialect, mnemonic, traits>;
 
 def Lhlo_Buffer : StaticShapeMemRefOf<[AnySignlessInteger, AnyFloat]>;
+// A kernel that serves several sizes has buffers of none.
+def Lhlo_KernelBuffer : MemRefOf<[AnySignlessInteger, AnyFloat]>;
 def Lhlo_Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat]>;
 def Lhlo_Position : AnyTypeOf<[I32, I64]>;
 
@@ -67,6 +69,8 @@ def Lhlo_KernelOpInterface : OpInterface<"KernelOp"> {
     InterfaceMethod<"", "::mlir::OperandRange", "getInputs">,
     InterfaceMethod<"", "::mlir::OperandRange", "getOutputs">,
     InterfaceMethod<"", "::kiln::kernel::PlanAttr", "getPlan">,
+    InterfaceMethod<"", "void", "setPlanAttr",
+                    (ins "::kiln::kernel::PlanAttr":$plan)>,
     InterfaceMethod<"", "::mlir::Region&", "getPoint">,
   ];
   let verify = [{ return VerifyKernelOp($_op); }];
@@ -77,8 +81,8 @@ class Lhlo_KernelOp<string mnemonic, dag attributes = (ins)>
                          Lhlo_KernelOpInterface, Lhlo_LaunchOpInterface,
                          NoTerminator, SingleBlock]> {
   let arguments = !con((ins
-    Arg<Variadic<Lhlo_Buffer>, "", [MemRead]>:$inputs,
-    Arg<Variadic<Lhlo_Buffer>, "", [MemWrite]>:$outputs,
+    Arg<Variadic<Lhlo_KernelBuffer>, "", [MemRead]>:$inputs,
+    Arg<Variadic<Lhlo_KernelBuffer>, "", [MemWrite]>:$outputs,
     Kernel_PlanAttr:$plan), attributes);
   let regions = (region SizedRegion<1>:$point);
   let assemblyFormat = [{

@@ -26,6 +26,9 @@ struct AnnotateKernelsPass
       if (!function->hasAttr(mlir::gpu::GPUDialect::getKernelFuncAttrName()))
         continue;
       for (unsigned i = 0; i < function.getNumArguments(); ++i) {
+        if (!mlir::isa<LLVM::LLVMPointerType>(
+                function.getArgument(i).getType()))
+          continue;
         function.setArgAttr(i, LLVM::LLVMDialect::getNoAliasAttrName(),
                             builder.getUnitAttr());
         function.setArgAttr(i, LLVM::LLVMDialect::getAlignAttrName(),

@@ -30,6 +30,19 @@ mlir::LowerToLLVMOptions BarePointers(mlir::MLIRContext* context) {
   return options;
 }
 
+// Only a buffer of a static size may be a bare pointer. No kernel asks for a
+// size, so any will do.
+void HideDynamicSizes(mlir::gpu::GPUFuncOp function) {
+  const auto arguments =
+      function.getArguments().take_front(function.getNumArguments());
+  for (mlir::Value argument : arguments) {
+    auto type = mlir::dyn_cast<mlir::MemRefType>(argument.getType());
+    if (type && !type.hasStaticShape()) argument.setType(type.clone({1}));
+  }
+  function.setType(function.getFunctionType().clone(
+      mlir::ValueRange(arguments).getTypes(), {}));
+}
+
 struct Conversion {
   explicit Conversion(mlir::MLIRContext* context)
       : types(context, BarePointers(context)), target(*context) {
@@ -62,6 +75,8 @@ struct ConvertToNvvmPass : impl::ConvertToNvvmPassBase<ConvertToNvvmPass> {
   }
 
   void runOnOperation() override {
+    llvm::for_each(getOperation().getOps<mlir::gpu::GPUFuncOp>(),
+                   HideDynamicSizes);
     if (mlir::failed(mlir::applyPartialConversion(
             getOperation(), conversion->target, conversion->patterns))) {
       signalPassFailure();

@@ -136,12 +136,17 @@ class Instrumenter {
 
   absl::Status AddRegions(llvm::Function& kernel) {
     const llvm::DataLayout& layout = module_.getDataLayout();
+    bool has_scalars = false;
     for (llvm::Argument& argument : kernel.args()) {
-      if (!argument.getType()->isPointerTy()) {
-        return Unimplemented("argument %d is not a pointer",
-                             argument.getArgNo());
+      const bool is_scalar = argument.getType()->isIntegerTy(64);
+      if (!is_scalar && (!argument.getType()->isPointerTy() || has_scalars)) {
+        return Unimplemented(
+            "argument %d is not a pointer, or an i64 after the pointers",
+            argument.getArgNo());
       }
-      AddRegion(argument, Region::Kind::kArgument,
+      has_scalars = is_scalar;
+      AddRegion(argument,
+                is_scalar ? Region::Kind::kScalar : Region::Kind::kArgument,
                 absl::StrCat("argument ", argument.getArgNo()), 0,
                 argument.getParamAlign().valueOrOne());
     }

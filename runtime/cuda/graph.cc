@@ -225,8 +225,9 @@ class CudaGraph::Builder {
   Added Add(const LaunchNode& op, const GraphNode& node, const Handles& after) {
     const auto& kernel = static_cast<const CudaKernel&>(*op.kernel);
     if (kernel.is_empty()) return AddEmpty(after);
-    KILN_ASSIGN_OR_RETURN(CUgraphNode added,
-                          AddKernel({kernel.NodeShape()}, node, after));
+    KILN_ASSIGN_OR_RETURN(
+        CUgraphNode added,
+        AddKernel({kernel.NodeShape(), kernel.scalars()}, node, after));
     for (const CUlaunchAttribute& attribute : kernel.attributes()) {
       KILN_RETURN_IF_ERROR(context_.Call(&Driver::GraphKernelNodeSetAttribute,
                                          added, attribute.id,

@@ -43,7 +43,8 @@ CudaKernel::CudaKernel(Context& context, const Kernel& kernel)
           .blockDimZ = static_cast<unsigned>(kernel.block.z),
           .sharedMemBytes = static_cast<unsigned>(kernel.dynamic_shared_bytes),
       },
-      argument_count_(kernel.argument_count) {
+      argument_count_(kernel.argument_count),
+      scalars_(kernel.scalars.begin(), kernel.scalars.end()) {
   if (kernel.cluster_blocks == 1) return;
   attributes_.push_back(
       {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
@@ -115,6 +116,7 @@ absl::Status CudaKernel::Launch(
   KernelValues values(arguments.size());
   for (size_t i = 0; i < values.size(); ++i)
     values[i] = arguments[i].memory.address;
+  values.insert(values.end(), scalars_.begin(), scalars_.end());
   CUlaunchConfig config = config_;
   config.hStream = stream;
   return module_.context().Call(&Driver::LaunchKernelEx, &config, function_,

@@ -41,6 +41,8 @@ class CudaKernel final : public LoadedKernel {
     return config_.gridDimX == 0 || config_.gridDimY == 0 ||
            config_.gridDimZ == 0;
   }
+  // They follow the addresses among its arguments.
+  const std::vector<uint64_t>& scalars() const { return scalars_; }
   // For a graph's node: all but the arguments, and what to set on it
   // afterwards.
   CUDA_KERNEL_NODE_PARAMS_v2 NodeShape() const;
@@ -57,6 +59,7 @@ class CudaKernel final : public LoadedKernel {
   // All but the stream.
   CUlaunchConfig config_;
   const int64_t argument_count_;
+  const std::vector<uint64_t> scalars_;
 };
 
 }  // namespace kiln::cuda

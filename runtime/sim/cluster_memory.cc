@@ -69,6 +69,9 @@ ClusterMemory::ClusterMemory(const Launch& launch, std::byte* shared,
         bounds.readable = argument.readable || argument.writable;
         break;
       }
+      case Region::Kind::kScalar:
+        address = launch.scalars[i - launch.arguments.size()];
+        break;
       case Region::Kind::kDynamicShared:
         bounds.size_bytes = launch.dynamic_shared_bytes;
         [[fallthrough]];

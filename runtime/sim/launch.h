@@ -24,6 +24,7 @@ struct Launch {
   int64_t cluster_blocks = 1;
   int64_t dynamic_shared_bytes = 0;
   absl::Span<const KernelArgument> arguments;
+  absl::Span<const int64_t> scalars;
   // Shuffles the order of blocks, warps and lanes.
   std::optional<uint64_t> seed;
   // Null unless traffic is counted.

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -79,7 +80,8 @@ absl::Status CheckLimits(const Kernel& kernel, const DeviceSpec& spec) {
       "bytes of dynamic shared memory", kernel.dynamic_shared_bytes, 0,
       spec.max_shared_bytes_per_block - kernel.static_shared_bytes));
   return CheckLimit("the number of arguments", kernel.argument_count, 0,
-                    spec.max_parameter_bytes / int64_t{sizeof(uint64_t)});
+                    spec.max_parameter_bytes / int64_t{sizeof(uint64_t)} -
+                        std::ssize(kernel.scalars));
 }
 
 // Kernels are compiled on the promise that what one argument writes, no other
@@ -114,6 +116,7 @@ struct SimKernel final : LoadedKernel {
   Dim3 block;
   int64_t cluster_blocks = 1;
   int64_t dynamic_shared_bytes = 0;
+  std::vector<int64_t> scalars;
   std::shared_ptr<LazyProgram> code;
 };
 
@@ -189,6 +192,7 @@ class Simulator final : public SimDevice {
     loaded->block = kernel.block;
     loaded->cluster_blocks = kernel.cluster_blocks;
     loaded->dynamic_shared_bytes = kernel.dynamic_shared_bytes;
+    loaded->scalars = kernel.scalars;
     loaded->code = FindProgram(
         kernel.bitcode,
         kernel.grid.count() >= kOptimizeFromThreads / kernel.block.count());
@@ -292,16 +296,18 @@ class Simulator final : public SimDevice {
     return program;
   }
 
-  absl::Status CheckArguments(
-      const Program& program,
-      absl::Span<const KernelArgument> arguments) const {
-    const int64_t expected =
-        absl::c_count_if(program.regions, [](const Region& region) {
-          return region.kind == Region::Kind::kArgument;
-        });
-    if (arguments.size() != expected) {
-      return InvalidArgument("it was given %d arguments; expected %d",
-                             arguments.size(), expected);
+  absl::Status CheckArguments(const Program& program,
+                              absl::Span<const KernelArgument> arguments,
+                              size_t scalar_count) const {
+    for (const auto& [kind, what, given] :
+         {std::tuple(Region::Kind::kArgument, "arguments", arguments.size()),
+          std::tuple(Region::Kind::kScalar, "scalars", scalar_count)}) {
+      const int64_t expected =
+          std::ranges::count(program.regions, kind, &Region::kind);
+      if (given != expected) {
+        return InvalidArgument("it was given %d %s; expected %d", given, what,
+                               expected);
+      }
     }
     for (size_t i = 0; i < arguments.size(); ++i) {
       const DeviceSpan& span = arguments[i].memory;
@@ -327,7 +333,8 @@ class Simulator final : public SimDevice {
     }
     const absl::StatusOr<Program>& program = *code.program;
     KILN_RETURN_IF_ERROR(program.status());
-    KILN_RETURN_IF_ERROR(CheckArguments(*program, arguments));
+    KILN_RETURN_IF_ERROR(
+        CheckArguments(*program, arguments, kernel.scalars.size()));
     if (program->max_threads_per_block > 0) {
       KILN_RETURN_IF_ERROR(CheckLimit("threads per block", kernel.block.count(),
                                       1, program->max_threads_per_block));
@@ -344,6 +351,7 @@ class Simulator final : public SimDevice {
         .cluster_blocks = kernel.cluster_blocks,
         .dynamic_shared_bytes = kernel.dynamic_shared_bytes,
         .arguments = arguments,
+        .scalars = kernel.scalars,
         .seed = options_.seed,
     };
     std::optional<Ledger> ledger;

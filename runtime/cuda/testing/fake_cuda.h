@@ -43,6 +43,8 @@ struct FakeKernel {
   // An error is a fault, which loses the context.
   std::function<CUresult(Arguments)> run;
   double seconds = 0;
+  // How many numbers follow the arguments.
+  int scalar_count = 0;
 };
 
 // Use it only while no other thread is in the driver.
@@ -58,6 +60,8 @@ struct FakeCuda {
   // What it observes.
   std::map<std::string, int> calls;
   std::vector<std::string> loaded_images;
+  // Of all the kernels that have run, in order.
+  std::vector<int64_t> scalars;
   std::vector<std::string> violations;
 };
 

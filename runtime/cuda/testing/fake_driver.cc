@@ -431,10 +431,16 @@ CUresult PrepareLaunch(const CUlaunchConfig& config, CUfunction function,
   for (size_t i = 0; i < addresses.size(); ++i) {
     addresses[i] = *static_cast<CUdeviceptr*>(arguments[i]);
   }
+  std::vector<int64_t> scalars(kernel.scalar_count);
+  for (size_t i = 0; i < scalars.size(); ++i) {
+    scalars[i] = *static_cast<int64_t*>(arguments[addresses.size() + i]);
+  }
   auto run = [=, context = current] {
     if (!machine.Find<Module>(context, IdOf(function))) {
       return CUDA_ERROR_ILLEGAL_INSTRUCTION;
     }
+    machine.scalars.insert(machine.scalars.end(), scalars.begin(),
+                           scalars.end());
     std::vector<std::span<std::byte>> memory(addresses.size());
     for (size_t i = 0; i < addresses.size(); ++i) {
       memory[i] = machine.MemoryAt(context, addresses[i], /*pinned=*/false);
