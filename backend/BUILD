@@ -5,8 +5,6 @@ package(default_visibility = ["//:products"])
 kiln_cc_library(
     name = "compiler",
     srcs = [
-        "compile_kernels.cc",
-        "compile_kernels.h",
         "compiler.cc",
         "plan_choice.cc",
         "plan_choice.h",
@@ -16,6 +14,7 @@ kiln_cc_library(
     hdrs = ["compiler.h"],
     pch = "mlir",
     deps = [
+        ":compile_kernels",
         ":hlo_to_lhlo",
         ":kernel_cache",
         ":options",
@@ -34,6 +33,25 @@ kiln_cc_library(
         "//lowering/ptx",
         "//runtime:executable",
         "//runtime:verifier",
+        "//target:device_spec",
+        "@env//:mlir",
+    ],
+)
+
+kiln_cc_library(
+    name = "compile_kernels",
+    srcs = ["compile_kernels.cc"],
+    hdrs = ["compile_kernels.h"],
+    pch = "mlir",
+    visibility = ["//backend:__subpackages__"],
+    deps = [
+        ":kernel_cache",
+        ":version",
+        "//base",
+        "//dialects/kernel",
+        "//lowering",
+        "//lowering/nvvm",
+        "//lowering/ptx",
         "//target:device_spec",
         "@env//:mlir",
     ],

@@ -27,9 +27,13 @@ std::string Describe(const Shape& shape, bool with_layout) {
   }
   std::string text = absl::StrCat(shape.type(), "[");
   for (int i = 0; i < shape.rank(); ++i) {
-    absl::StrAppend(&text, i > 0 ? "," : "",
-                    i < kMaxRank && shape.is_dynamic(i) ? "<=" : "",
-                    shape.dim(i));
+    const bool is_dynamic = i < kMaxRank && shape.is_dynamic(i);
+    if (i > 0) text += ',';
+    if (is_dynamic && shape.dim(i) == 0) {
+      text += '?';
+    } else {
+      absl::StrAppend(&text, is_dynamic ? "<=" : "", shape.dim(i));
+    }
   }
   text += "]";
   if (with_layout && !shape.minor_to_major().empty()) {

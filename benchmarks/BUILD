@@ -19,7 +19,10 @@ pytest_test(
     name = "gpu_check_test",
     src = "gpu_check_test.py",
     data = DATA + [
+        "//benchmarks/aot:aot_twins",
+        "//examples/aot:pooled_softmax",
         "//python:distribution_scripts",
         "//tests/cases:export-cases",
     ],
+    data = [],
 )

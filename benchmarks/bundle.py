@@ -32,13 +32,13 @@ def add_scripts(folder: Path) -> None:
             (folder / "programs" / f"{name}.hlo").write_text(hlo)
 
 
-def add_binaries(folder: Path, library: Path, launcher: Path, exporter: Path) -> None:
-    """Adds the wheel's modules as `python`. The programs lie beside its libraries."""
-    contents.add_modules(folder / "python", library, launcher)
+def add_programs(folder: Path, programs: list[Path]) -> None:
+    """They lie beside the wheel's libraries, which are in `python`."""
     package = Path("python/jax_kiln")
-    copy_binary(exporter, folder / package / "export-cases")
-    for program in ("kiln", "export-cases"):
-        (folder / program).symlink_to(package / program)
+    for program in programs:
+        copy_binary(program, folder / package / program.name)
+    for name in ("kiln", *(program.name for program in programs)):
+        (folder / name).symlink_to(package / name)
 
 
 def main() -> None:
@@ -46,12 +46,16 @@ def main() -> None:
     parser.add_argument("archive", type=Path)
     parser.add_argument("library", type=Path)
     parser.add_argument("launcher", type=Path)
-    parser.add_argument("exporter", type=Path)
+    parser.add_argument("runtime", type=Path)
+    parser.add_argument("programs", type=Path, nargs="+")
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "kiln-bundle")
         folder.mkdir()
-        add_binaries(folder, flags.library, flags.launcher, flags.exporter)
+        contents.add_modules(
+            folder / "python", flags.library, flags.launcher, flags.runtime
+        )
+        add_programs(folder, flags.programs)
         contents.add_licences(folder / "licenses")
         add_scripts(folder)
         packed = Path(scratch, "packed")

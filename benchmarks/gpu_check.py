@@ -34,12 +34,15 @@ class Report:
     failures: list[str] = field(default_factory=list)
     is_timed: bool = False
     benchmark: str = ""
+    twins: str = ""
 
     def markdown(self) -> str:
         lines = [f"## {self.device}", ""]
         lines.append(f"{self.passed} of {self.runs} runs gave the right values.")
         if self.benchmark:
             lines += ["", "### Benchmark", "", self.benchmark.rstrip()]
+        if self.twins:
+            lines += ["", "### Ahead-of-time kernels", "", self.twins.rstrip()]
         if self.failures:
             text = "\n".join(self.failures)
             lines += ["", "### Failures", ""]
@@ -72,6 +75,10 @@ class Checker:
             *(["--runs=3"] if replayed else []),
             *flags,
         )
+
+    def run_linked(self, program: str, *flags: object) -> str:
+        """Runs one of the C programs that link kernels from `kiln aot`."""
+        return self.execute("env", f"KILN_DEVICE={self.device}", ROOT / program, *flags)
 
     def describe_device(self) -> str:
         return machine.describe_device(self.device, self.seconds_left())
@@ -124,6 +131,8 @@ class Checker:
                 check = partial(self.run, program, "--check")
                 checks[program.stem] = check
                 checks[f"{program.stem} replayed"] = partial(check, replayed=True)
+        if self.selects("aot_example"):
+            checks["aot_example"] = partial(self.run_linked, "pooled_softmax")
         return checks
 
     def check_values(self, report: Report, jobs: int) -> None:
@@ -137,6 +146,15 @@ class Checker:
                 report.failures.append(f"{name}: {error}")
             else:
                 report.passed += 1
+
+    def time_twins(self, report: Report) -> None:
+        if not self.selects("aot_twins"):
+            return
+        try:
+            report.twins = self.run_linked("aot_twins")
+            report.is_timed = True
+        except Failure as error:
+            report.failures.append(f"aot_twins: {error}")
 
     def run_benchmark(self, report: Report, stem: Path) -> None:
         if not importlib.util.find_spec("jax"):
@@ -203,6 +221,7 @@ def main() -> int:
         except Failure as error:
             print(f"gpu_check: {error}", file=sys.stderr)
             return 1
+        checker.time_twins(report)
         stem = flags.output.with_name(f"{flags.output.stem}-benchmark")
         checker.run_benchmark(report, stem)
     if not (report.runs or report.is_timed or report.failures):

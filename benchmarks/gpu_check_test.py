@@ -10,7 +10,12 @@ import pytest
 from kiln_benchmark.arrays import Array, Tolerance, mismatch
 
 EXACT = Tolerance(exact=True)
-PROGRAMS = (Path("tools/kiln"), Path("tests/cases/export-cases"))
+PROGRAMS = (
+    Path("tools/kiln"),
+    Path("tests/cases/export-cases"),
+    Path("examples/aot/pooled_softmax"),
+    Path("benchmarks/aot/aot_twins"),
+)
 
 
 def array(values: list[float], dtype: object = np.float32) -> Array:
@@ -75,6 +80,13 @@ def test_runs_the_benchmark_with_jax(folder: Path) -> None:
     assert "times mean nothing" in done.stdout
     assert "| model | 1 of 1 |" in done.stdout
     assert (folder / "gpu-check-benchmark.svg").exists()
+
+
+def test_runs_and_times_ahead_of_time_kernels(folder: Path) -> None:
+    done = check(folder, "aot_")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "1 of 1 runs gave the right values" in done.stdout
+    assert "| 64 by 1024 |" in done.stdout
 
 
 def test_every_layer_is_right_at_its_small_size(folder: Path) -> None:

@@ -6,12 +6,6 @@ kiln_cc_library(
         "extra_allocations.cc",
         "extra_allocations.h",
         "lhlo_dialect_emitter.cc",
-        "point_emitter.cc",
-        "point_emitter.h",
-        "scalar_emitter.cc",
-        "scalar_emitter.h",
-        "scalar_formulas.cc",
-        "scalar_formulas.h",
         "sort_emitter.cc",
         "sort_emitter.h",
     ],
@@ -19,6 +13,7 @@ kiln_cc_library(
     pch = "mlir",
     visibility = ["//:products"],
     deps = [
+        ":point_emitter",
         "//base",
         "//buffer_assignment",
         "//dialects/kernel",
@@ -29,6 +24,30 @@ kiln_cc_library(
         "//hlo:uninitialized",
         "//hlo/analysis:alias_analysis",
         "//hlo/analysis:control_flow",
+        "//kernel_plan",
+        "@env//:mlir",
+    ],
+)
+
+kiln_cc_library(
+    name = "point_emitter",
+    srcs = [
+        "point_emitter.cc",
+        "scalar_emitter.cc",
+        "scalar_formulas.cc",
+    ],
+    hdrs = [
+        "point_emitter.h",
+        "scalar_emitter.h",
+        "scalar_formulas.h",
+    ],
+    pch = "mlir",
+    visibility = ["//emitter:__subpackages__"],
+    deps = [
+        "//base",
+        "//dialects/kernel",
+        "//dialects/lhlo",
+        "//hlo",
         "//kernel_plan",
         "@env//:mlir",
     ],

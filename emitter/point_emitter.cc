@@ -136,12 +136,23 @@ class PointEmitter {
   }
 
   Value EmitRead(const PlanNode& node) {
-    return FromStored(
-        b_.create<lhlo::ReadOp>(StorageType(node.type, b_), node.number,
-                                IndexOf(node), MaskOf(node),
-                                node.access == Access::kContiguous,
-                                node.access == Access::kTransposed),
-        node.type);
+    auto read = [&](Value mask, Access access) -> Value {
+      return b_.create<lhlo::ReadOp>(
+          StorageType(node.type, b_), node.number, IndexOf(node), mask,
+          access == Access::kContiguous, access == Access::kTransposed);
+    };
+    if (!node.launch_step)
+      return FromStored(read(MaskOf(node), node.access), node.type);
+    auto step_is = [&](int64_t step) -> Value {
+      return b_.create<arith::CmpIOp>(arith::CmpIPredicate::eq,
+                                      Index(node.launch_step, false),
+                                      Number(step));
+    };
+    const Value spreads = step_is(1);
+    const Value vector = read(spreads, Access::kContiguous);
+    const Value element = read(step_is(0), Access::kScalar);
+    return FromStored(b_.create<arith::SelectOp>(spreads, vector, element),
+                      node.type);
   }
 
   void EmitWrite(const PlanNode& node, llvm::SmallVector<Value> values) {
@@ -285,7 +296,8 @@ class PointEmitter {
       return Number(constant.getValue());
     }
     if (auto symbol = mlir::dyn_cast<mlir::AffineSymbolExpr>(expr)) {
-      return symbols_[symbol.getPosition()];
+      return plan_.extent_scalars ? Scalar(symbol.getPosition())
+                                  : symbols_[symbol.getPosition()];
     }
     if (auto dim = mlir::dyn_cast<mlir::AffineDimExpr>(expr)) {
       const Value first = block_->getArgument(
@@ -299,14 +311,17 @@ class PointEmitter {
     if (expr.getKind() == AffineExprKind::Add) {
       return b_.create<arith::AddIOp>(lhs, Index(binary.getRHS(), each_lane));
     }
+    if (!mlir::isa<mlir::AffineConstantExpr>(binary.getRHS()))
+      return WithScalar(binary, lhs, each_lane);
     const int64_t rhs =
         mlir::cast<mlir::AffineConstantExpr>(binary.getRHS()).getValue();
     if (expr.getKind() == AffineExprKind::Mul) return Times(lhs, rhs);
 
     // Unsigned division is the cheap one. It floors once whole divisors have
     // lifted the dividend above zero.
-    const int64_t lift = std::max<int64_t>(
-        0, -FloorDiv(ranges_.RangeOf(binary.getLHS()).low, rhs));
+    const int64_t lowest =
+        plan_.extent_scalars ? 0 : ranges_.RangeOf(binary.getLHS()).low;
+    const int64_t lift = std::max<int64_t>(0, -FloorDiv(lowest, rhs));
     const Value dividend = Plus(lhs, lift * rhs);
     if (expr.getKind() == AffineExprKind::Mod) {
       return b_.create<arith::RemUIOp>(dividend, Number(rhs));
@@ -314,6 +329,27 @@ class PointEmitter {
     return Plus(b_.create<arith::DivUIOp>(dividend, Number(rhs)), -lift);
   }
 
+  // A product, a quotient or a remainder by a number that comes at launch.
+  Value WithScalar(mlir::AffineBinaryOpExpr expr, Value lhs, bool each_lane) {
+    const AffineExpr rhs = expr.getRHS();
+    if (expr.getKind() == AffineExprKind::Mul)
+      return b_.create<arith::MulIOp>(lhs, Index(rhs, each_lane));
+    if (expr.getKind() == AffineExprKind::Mod) {
+      return b_.create<arith::SubIOp>(
+          lhs, Index(expr.getLHS().floorDiv(rhs) * rhs, each_lane));
+    }
+    const int64_t divisor =
+        mlir::cast<mlir::AffineSymbolExpr>(rhs).getPosition();
+    const Value doubled = Times(lhs, 2);
+    const Value high =
+        b_.create<arith::MulUIExtendedOp>(doubled, Scalar(divisor + 1))
+            .getHigh();
+    return b_.create<arith::ShRUIOp>(high, Scalar(divisor + 2));
+  }
+
+  Value Scalar(int64_t number) {
+    return b_.create<kernel::ScalarOp>(index_type_, number);
+  }
   Value Number(int64_t value) {
     return b_.create<arith::ConstantOp>(b_.getIntegerAttr(index_type_, value));
   }
@@ -351,13 +387,16 @@ class PointEmitter {
 kernel::PlanAttr ToPlanAttr(const KernelPlan& plan,
                             mlir::MLIRContext* context) {
   const Tiling& tiling = plan.tiling;
+  const auto [rows, columns, chunks] =
+      plan.extent_scalars.value_or(ExtentScalars());
   return kernel::PlanAttr::get(
       context, plan.space.rows, plan.space.columns,
       plan.space.axis == Axis::kRows, tiling.thread_rows, tiling.thread_columns,
       tiling.lanes, tiling.chunks, tiling.unroll, tiling.row_alignment,
       plan.subgroup_size, plan.cost.bytes_read, plan.cost.bytes_written,
       plan.space.groups, tiling.cluster_blocks, tiling.turns, tiling.prefetch,
-      kernel::kNoScalar, kernel::kNoScalar, kernel::kNoScalar);
+      rows.value_or(kernel::kNoScalar), columns.value_or(kernel::kNoScalar),
+      chunks.value_or(kernel::kNoScalar));
 }
 
 void EmitPoint(const KernelPlan& plan, mlir::Region& region) {

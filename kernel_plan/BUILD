@@ -43,6 +43,7 @@ kiln_cc_library(
         "//:products",
         "//buffer_assignment:__subpackages__",
         "//emitter:__subpackages__",
+        "//kernel_plan:__subpackages__",
         "//optimizer:__subpackages__",
     ],
     deps = [

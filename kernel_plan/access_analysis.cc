@@ -272,7 +272,7 @@ void ChooseAccesses(KernelPlan& plan, const Fusion& fusion, bool may_transpose,
 
   const int64_t element_bytes = DominantElementBytes(plan);
   const int64_t columns = plan.space.columns;
-  int64_t lanes = device.vector_bytes / element_bytes;
+  int64_t lanes = std::max<int64_t>(1, device.vector_bytes / element_bytes);
   const int64_t arithmetic = ArithmeticPerPoint(plan);
   while (lanes > 1 && lanes * arithmetic > kMaxVectorArithmetic) lanes /= 2;
   // The lanes of a vector could collide with each other.

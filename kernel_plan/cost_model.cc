@@ -206,6 +206,18 @@ int64_t RegisterLimit(const Tiling& tiling, const DeviceSpec& device) {
       device.registers_per_core / threads / kRegisterUnit * kRegisterUnit);
 }
 
+int64_t FreeRegisters(const KernelPlan& plan, const DeviceSpec& device) {
+  return RegisterLimit(plan.tiling, device) - plan.cost.registers;
+}
+
+int64_t FreeRegistersAfterSpill(const KernelPlan& plan, int64_t spill_bytes,
+                                const DeviceSpec& device) {
+  // As many more as were spilled, within these bounds.
+  constexpr int64_t kLeastRelief = 8, kMostRelief = 48;
+  return FreeRegisters(plan, device) +
+         std::clamp(spill_bytes / 4, kLeastRelief, kMostRelief);
+}
+
 int64_t InstructionCount(const HloInstruction& instruction, bool approximate) {
   if (instruction.opcode() == HloOpcode::kMap) {
     return CalleeInstructionCount(instruction);

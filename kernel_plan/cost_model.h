@@ -17,6 +17,12 @@ inline constexpr int64_t kWorkingRegisters = 32;
 // The most registers that a thread of such a block can have.
 int64_t RegisterLimit(const Tiling& tiling, const DeviceSpec& device);
 
+// Those of them that the plan is expected to leave free.
+int64_t FreeRegisters(const KernelPlan& plan, const DeviceSpec& device);
+// How many another plan should leave free, after this one has spilled.
+int64_t FreeRegistersAfterSpill(const KernelPlan& plan, int64_t spill_bytes,
+                                const DeviceSpec& device);
+
 // About how many machine instructions one element of an elementwise
 // instruction takes.
 int64_t InstructionCount(const HloInstruction& instruction,

@@ -1,6 +1,5 @@
 #include "kernel_plan/kernel_planner.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -14,10 +13,6 @@
 
 namespace kiln {
 namespace {
-
-// A new plan frees as many registers as were spilled, within these bounds.
-constexpr int64_t kLeastRelief = 8;
-constexpr int64_t kMostRelief = 48;
 
 bool AllowsOverwritesOf(const KernelPlan& plan, const KernelPlan& other) {
   return absl::c_all_of(other.overwrites, [&](const Overwrite& wanted) {
@@ -90,17 +85,14 @@ absl::Status KernelPlanner::Align(
 
 absl::StatusOr<bool> KernelPlanner::PlanAgain(const HloInstruction& instruction,
                                               int64_t spill_bytes) {
-  auto free_registers = [&](const KernelPlan& plan) {
-    return RegisterLimit(plan.tiling, device_) - plan.cost.registers;
-  };
   KILN_ASSIGN_OR_RETURN(const KernelPlan* old, PlanOf(instruction));
-  const int64_t wanted = free_registers(*old) +
-                         std::clamp(spill_bytes / 4, kLeastRelief, kMostRelief);
+  const int64_t wanted = FreeRegistersAfterSpill(*old, spill_bytes, device_);
   KILN_ASSIGN_OR_RETURN(
       std::vector<KernelPlan> candidates,
       PlanCandidates(Fusion::Of(instruction), device_, context_));
   const auto better = absl::c_find_if(candidates, [&](const KernelPlan& plan) {
-    return free_registers(plan) >= wanted && AllowsOverwritesOf(plan, *old);
+    return FreeRegisters(plan, device_) >= wanted &&
+           AllowsOverwritesOf(plan, *old);
   });
   if (better == candidates.end()) return false;
   plans_[&instruction] = std::move(*better);

@@ -138,6 +138,9 @@ struct PlanNode {
   // How `index` grows from one lane to the next, if evenly.
   std::optional<int64_t> lane_step = {};
   Access access = Access::kScalar;
+  // For a contiguous read: a symbol that is 1, or 0 if in this launch the lanes
+  // share one element.
+  mlir::AffineExpr launch_step = {};
   // A cheaper formula is allowed, because the result is narrowed.
   bool approximate = false;
 };
@@ -168,6 +171,12 @@ struct KernelCost {
   int64_t instructions = 0;
   // An estimate, good only for comparing plans.
   double seconds = 0;
+};
+
+// The numbers of the scalar arguments that give a plan's extents at launch. The
+// plan's own are then bounds.
+struct ExtentScalars {
+  std::optional<int64_t> rows, columns, chunks;
 };
 
 // Every decision about one kernel. It points into the fusion's instructions
@@ -202,6 +211,9 @@ struct KernelPlan {
   int index_bits = 64;
   std::vector<Overwrite> overwrites;
   KernelCost cost;
+  // Only if sizes come at launch. Symbol N of an index is then scalar argument
+  // N. One that divides is followed by its multiplier and its shift.
+  std::optional<ExtentScalars> extent_scalars;
 };
 
 }  // namespace kiln

@@ -221,6 +221,11 @@ absl::StatusOr<std::vector<Overwrite>> RequiredOverwrites(
     const KernelPlan& plan, const Fusion& fusion, const Anchor& anchor) {
   const bool scatters =
       anchor.instruction && anchor.instruction->opcode() == HloOpcode::kScatter;
+  if (scatters &&
+      fusion.outputs.size() != anchor.instruction->operand_count() / 2) {
+    return Unimplemented("the kernel of %s can have no other outputs",
+                         anchor.instruction->name());
+  }
   std::vector<Overwrite> overwrites;
   for (int i = 0; i < fusion.outputs.size(); ++i) {
     const HloInstruction& update =

@@ -66,3 +66,12 @@ kiln_cc_library(
         "@env//:mlir",
     ],
 )
+
+kiln_cc_library(
+    name = "llvm_passes",
+    srcs = ["llvm_passes.cc"],
+    hdrs = ["llvm_passes.h"],
+    pch = "mlir",
+    visibility = ["//lowering:__subpackages__"],
+    deps = ["@env//:mlir"],
+)

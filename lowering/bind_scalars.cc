@@ -45,13 +45,33 @@ void BindScalars(gpu::LaunchFuncOp launch, gpu::GPUFuncOp function) {
   });
 }
 
+// Outlining has put the buffers in another order.
+void NoteCoincidingBuffers(mlir::func::FuncOp caller, gpu::LaunchFuncOp launch,
+                           gpu::GPUFuncOp function) {
+  const auto marked =
+      caller->getAttrOfType<mlir::DenseI64ArrayAttr>(kernel::kMayCoincideAttr);
+  if (!marked) return;
+  llvm::SmallVector<int64_t> numbers;
+  for (auto [i, buffer] : llvm::enumerate(launch.getKernelOperands())) {
+    if (llvm::is_contained(
+            marked.asArrayRef(),
+            mlir::cast<mlir::BlockArgument>(buffer).getArgNumber())) {
+      numbers.push_back(static_cast<int64_t>(i));
+    }
+  }
+  function->setAttr(kernel::kMayCoincideAttr,
+                    mlir::Builder(caller).getDenseI64ArrayAttr(numbers));
+}
+
 struct BindScalarsPass : impl::BindScalarsPassBase<BindScalarsPass> {
   void runOnOperation() override {
     mlir::SymbolTableCollection symbols;
     for (auto caller : getOperation().getOps<mlir::func::FuncOp>()) {
       for (auto launch : caller.getOps<gpu::LaunchFuncOp>()) {
-        BindScalars(launch, symbols.lookupSymbolIn<gpu::GPUFuncOp>(
-                                getOperation(), launch.getKernel()));
+        auto function = symbols.lookupSymbolIn<gpu::GPUFuncOp>(
+            getOperation(), launch.getKernel());
+        NoteCoincidingBuffers(caller, launch, function);
+        BindScalars(launch, function);
       }
     }
   }

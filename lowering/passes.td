@@ -35,7 +35,8 @@ def BindScalarsPass : Pass<"kiln-bind-scalars", "::mlir::ModuleOp"> {
   let summary = "Turns each `kernel.scalar` of a `gpu.func` into an argument";
   let description = [{
     Guarantees: after its buffers, a kernel takes an `i64` for each number up to
-    the highest that it uses, and its launch passes those scalars.
+    the highest that it uses, and its launch passes those scalars. It has its
+    caller's `kernel.may_coincide`, in its own order of buffers.
   }];
   let dependentDialects = [
     "::kiln::kernel::KernelDialect", "::mlir::arith::ArithDialect"];

@@ -89,7 +89,14 @@ Slot ThreadGeometry::Locate(mlir::ImplicitLocOpBuilder& builder,
   }
   const Value row_in_group = a.Add(a.Mul(row_tile, tile_rows_), slot.tile_row);
   slot.row = a.Add(row_in_group, group_start);
-  slot.column = a.Add(a.Mul(column_tile, tile_columns_), slot.tile_column);
+  // The blocks of a cluster share out the chunks that there are.
+  const Value tile_start =
+      along_rows || plan_.getChunksScalar() == kernel::kNoScalar
+          ? a.Mul(column_tile, tile_columns_)
+          : builder.createOrFold<arith::MulIOp>(
+                a.Mul(column_tile, tile_columns_ / plan_.getChunks()),
+                a.Number({plan_.getChunks(), plan_.getChunksScalar()}));
+  slot.column = a.Add(tile_start, slot.tile_column);
 
   if (masks_rows() && !(is_line && along_rows)) {
     const Value rows = a.Number({group_rows(), plan_.getRowsScalar()});

@@ -19,6 +19,7 @@ TESTS = glob(
         ) + [
             ":modules",
             "//pjrt:libkiln.so",
+            "//runtime/aot:libkiln_runtime.so",
             "//tools:kiln",
         ],
     )

@@ -3,5 +3,5 @@
 # Bazel starts it in the root of the test's files.
 export PYTHONPATH=$PWD/python:$PWD/python/distribution
 export KILN_LIBRARY=$PWD/pjrt/libkiln.so PATH=$PWD/tools:$PATH
-export XDG_CACHE_HOME=$TEST_TMPDIR/cache
+export XDG_CACHE_HOME=$TEST_TMPDIR/cache KILN_ENV=$1
 exec "$1/bin/python" -B -m pytest -q -p no:cacheprovider --basetemp="$TEST_TMPDIR/pytest" "$2"

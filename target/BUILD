@@ -17,6 +17,7 @@ kiln_cc_library(
 
 kiln_cc_library(
     name = "sim_abi",
+    srcs = ["sim_abi.cc"],
     hdrs = ["sim_abi.h"],
 )
 
@@ -28,4 +29,16 @@ kiln_cc_library(
         ":device_spec",
         "//base",
     ],
+)
+
+kiln_cc_library(
+    name = "sim_functions",
+    srcs = ["sim_functions.cc"],
+    hdrs = ["sim_functions.h"],
+    deps = [":sim_abi"],
+)
+
+kiln_cc_library(
+    name = "aot_abi",
+    hdrs = ["aot_abi.h"],
 )

@@ -93,6 +93,9 @@ struct Region {
   // Zero for the kinds whose size the launch sets.
   int64_t size_bytes = 0;
   int64_t alignment_bytes = 1;
+  // Of an argument: whether the code allows it to be the same array as another
+  // that does.
+  bool may_coincide = false;
 };
 
 // A load, a store, or an atomic update, which is both.
@@ -137,6 +140,10 @@ struct Program {
   // The stack that its own frames need, without those of the hooks.
   int64_t stack_bytes = 0;
 };
+
+// All of a program but its code and its stack, as text; and the reverse.
+std::string DescribeProgram(Program program);
+Program ReadProgram(const std::string& description);
 
 // Makes a Program of a kernel's final bitcode. `optimize` asks for faster code
 // at the price of a slower compilation; the results are the same.

@@ -40,6 +40,7 @@ kiln_cc_test(
 kiln_cc_library(
     name = "kiln_main",
     srcs = [
+        "aot.cc",
         "bench.cc",
         "commands.h",
         "compile.cc",
@@ -66,6 +67,7 @@ kiln_cc_library(
         "//backend:options",
         "//backend:report",
         "//backend:version",
+        "//backend/aot",
         "//backend/sim_device",
         "//base",
         "//base:file",
@@ -163,6 +165,7 @@ kiln_cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         "//lowering",
+        "//lowering/host",
         "//lowering/nvvm",
         "@env//:mlir",
     ],

@@ -11,6 +11,7 @@ Command TranslateCommand();
 Command CompileCommand();
 Command RunCommand();
 Command BenchCommand();
+Command AotCommand();
 Command DevicesCommand();
 
 }  // namespace kiln::cli

@@ -37,7 +37,8 @@ std::string Overview(absl::Span<const Command> commands) {
 
 absl::Status Dispatch(absl::Span<const std::string_view> words) {
   const Command commands[] = {TranslateCommand(), CompileCommand(),
-                              RunCommand(), BenchCommand(), DevicesCommand()};
+                              RunCommand(),       BenchCommand(),
+                              AotCommand(),       DevicesCommand()};
   if (words.empty()) {
     return InvalidArgument("expected a command; see `kiln --help`");
   }

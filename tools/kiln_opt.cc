@@ -1,5 +1,6 @@
 // Runs Kiln's MLIR passes, alone or in any order, on IR text.
 
+#include "lowering/host/pipeline.h"
 #include "lowering/nvvm/pipeline.h"
 #include "lowering/pipeline.h"
 #include "mlir/IR/DialectRegistry.h"
@@ -9,8 +10,10 @@ int main(int argc, char** argv) {
   mlir::DialectRegistry registry;
   kiln::RegisterLoweringDialects(registry);
   kiln::RegisterNvvmDialects(registry);
+  kiln::RegisterHostDialects(registry);
   kiln::RegisterLoweringPasses();
   kiln::RegisterNvvmPasses();
+  kiln::RegisterHostPasses();
   return mlir::asMainReturnCode(
       mlir::MlirOptMain(argc, argv, "Kiln's pass driver\n", registry));
 }

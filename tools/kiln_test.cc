@@ -324,6 +324,20 @@ TEST_F(KilnTest, RunsAFileOfFormatVersion3) {
               HasSubstr("f32[1500]"));
 }
 
+TEST_F(KilnTest, AotWritesAnObjectAndAHeaderOrNothing) {
+  Succeed("echo 'y = negate(f32[?,8] x)' > open.hlo");
+  Succeed("KILN_ARCH=sm_80,sim kiln aot open.hlo --name flip -o out/aot");
+  EXPECT_THAT(Read("out/aot/flip.o"),
+              AllOf(StartsWith("\177ELF"), HasSubstr(".target sm_80")));
+  EXPECT_THAT(Read("out/aot/flip.h"), HasSubstr("int32_t flip("));
+
+  ExpectRefused("kiln aot open.hlo -o new", "expected --name");
+  ExpectRefused("kiln aot open.hlo --name flip", "nothing to write");
+  ExpectRefused("kiln aot open.hlo --name '*/' -o new", "is no C identifier");
+  ExpectRefused("kiln aot p.hlo --name pair -o new", "is not one kernel");
+  ExpectRefused("kiln run open.hlo --device sim", "except by `kiln aot`");
+}
+
 TEST_F(KilnTest, BenchSaysThatSimIsNoGpu) {
   EXPECT_THAT(Succeed("kiln bench p.hlo --device sim --repetitions 2 --json b"),
               AllOf(HasSubstr("not a GPU's"), HasSubstr("median of 2"),

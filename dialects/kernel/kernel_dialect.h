@@ -34,6 +34,10 @@ inline constexpr llvm::StringLiteral kClusterBlocksAttr =
 // On a linalg op: the number of the scalar at which its reduction loop ends.
 inline constexpr llvm::StringLiteral kLoopEndAttr = "kernel.loop_end_scalar";
 
+// On the function of a kernel: the numbers of the buffers of which a launch may
+// pass two as one array.
+inline constexpr llvm::StringLiteral kMayCoincideAttr = "kernel.may_coincide";
+
 inline constexpr int64_t kNoScalar = -1;
 
 // One of a plan's extents. It is `bound`, unless a scalar gives it.

@@ -110,3 +110,24 @@ kiln_cc_library(
         "//hlo",
     ],
 )
+
+kiln_cc_library(
+    name = "inputs",
+    srcs = ["inputs.cc"],
+    hdrs = ["inputs.h"],
+    deps = ["//hlo"],
+)
+
+kiln_cc_library(
+    name = "symbolic_sizes",
+    srcs = ["symbolic_sizes.cc"],
+    hdrs = ["symbolic_sizes.h"],
+    pch = "mlir",
+    deps = [
+        ":inputs",
+        "//base",
+        "//hlo",
+        "//hlo/analysis/indexing",
+        "@env//:mlir",
+    ],
+)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -359,16 +360,21 @@ absl::StatusOr<Shape> ReadShape(const hlo_wire::Shape& wire, bool* saw_tiles) {
                          wire.element_type(), name);
   KILN_RETURN_IF_ERROR(CheckLayout(wire.layout(), *type));
   if (saw_tiles != nullptr && !wire.layout().tiles().empty()) *saw_tiles = true;
-  const Dims dims = ListOf(wire.dimensions());
+  Dims dims = ListOf(wire.dimensions());
+  Dims dynamic;
+  for (int i = 0;
+       i < std::min(wire.dimensions_size(), wire.is_dynamic_dimension_size());
+       ++i) {
+    if (!wire.is_dynamic_dimension(i) || dims[i] == 0) continue;
+    dynamic.push_back(i);
+    if (dims[i] == std::numeric_limits<int64_t>::min()) dims[i] = 0;
+  }
   Shape shape =
       wire.layout().minor_to_major().empty()
           ? Shape(*type, dims)
           : Shape(*type, dims, ListOf(wire.layout().minor_to_major()));
   KILN_RETURN_IF_ERROR(shape.Validate());
-  for (int i = 0; i < std::min(shape.rank(), wire.is_dynamic_dimension_size());
-       ++i) {
-    if (wire.is_dynamic_dimension(i)) shape = shape.WithDynamic(i);
-  }
+  for (int64_t dim : dynamic) shape = shape.WithDynamic(dim);
   return shape;
 }
 

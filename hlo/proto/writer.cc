@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <string>
 #include <variant>
 #include <vector>
@@ -57,6 +58,8 @@ void WriteShape(const Shape& shape, hlo_wire::Shape& wire) {
   Set(wire.mutable_dimensions(), shape.dims());
   for (int i = 0; i < shape.rank(); ++i) {
     wire.add_is_dynamic_dimension(shape.is_dynamic(i));
+    if (shape.is_dynamic(i) && shape.dim(i) == 0)
+      wire.set_dimensions(i, std::numeric_limits<int64_t>::min());
   }
   Set(wire.mutable_layout()->mutable_minor_to_major(), shape.minor_to_major());
   wire.mutable_layout()->set_tail_padding_alignment_in_elements(1);

@@ -37,6 +37,12 @@ TEST(ProtoWriterTest, EveryKindOfAttributeComesBack) {
   EXPECT_EQ(back, PrintHlo(*module));
 }
 
+TEST(ProtoWriterTest, DynamicDimensionsComeBack) {
+  ASSERT_OK_AND_ASSIGN(const std::string back,
+                       RoundTrip("x = f32[?,<=3,0,<=0] parameter(0)"));
+  EXPECT_THAT(back, HasSubstr("f32[?,<=3,0,0]"));
+}
+
 constexpr std::string_view kScan = R"(
   HloModule m, is_scheduled=true
   sum {

@@ -114,7 +114,8 @@ class Decoder {
       }
       case kBoundedTensorType:
         NextAttribute();
-        [[fallthrough]];
+        Tensor();
+        return Named("bounded dynamic");
       case kTensorType:
         return Tensor();
       case kTupleType:

@@ -1,5 +1,6 @@
 #include "hlo/stablehlo/fields.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -24,9 +25,6 @@ constexpr int64_t kMaxListLength = int64_t{1} << 20;
 absl::StatusOr<Shape> ArrayShapeOf(mlir::Type type) {
   llvm::ArrayRef<int64_t> dims;
   if (auto tensor = mlir::dyn_cast<mlir::RankedTensorType>(type)) {
-    if (!tensor.hasStaticShape()) {
-      return Unimplemented("dynamic dimensions are not supported");
-    }
     dims = tensor.getShape();
     type = tensor.getElementType();
   }
@@ -38,7 +36,13 @@ absl::StatusOr<Shape> ArrayShapeOf(mlir::Type type) {
     return Unimplemented("%s types are not supported",
                          absl::CHexEscape(name.getTypeData()));
   }
-  return Shape(*element, {dims.data(), dims.size()});
+  Dims extents(dims.begin(), dims.end());
+  std::ranges::replace(extents, mlir::ShapedType::kDynamic, 0);
+  Shape shape(*element, extents);
+  for (int i = 0; i < std::min(shape.rank(), kMaxRank); ++i) {
+    if (mlir::ShapedType::isDynamic(dims[i])) shape = shape.WithDynamic(i);
+  }
+  return shape;
 }
 
 absl::StatusOr<Shape> NestedShapeOf(mlir::Type type, int depth,

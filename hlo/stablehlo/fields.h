@@ -20,7 +20,7 @@
 
 namespace kiln::stablehlo {
 
-// The result is valid and static.
+// The result is valid. Its dynamic dimensions have no bounds.
 absl::StatusOr<Shape> ShapeOf(mlir::Type type);
 
 // A tensor's elements, or only a scalar if it is stored as a splat.

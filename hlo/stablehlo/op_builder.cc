@@ -47,7 +47,10 @@ HloInstruction* OpBuilder::Rearrange(HloInstruction* operand,
   auto shape_of = [&](const Dims& dims) {
     Dims extents;
     for (int64_t dim : dims) extents.push_back(shape.dim(dim));
-    return Shape(shape.type(), extents);
+    Shape picked(shape.type(), extents);
+    for (int i = 0; i < picked.rank(); ++i)
+      picked = picked.WithDynamic(i, shape.is_dynamic(dims[i]));
+    return picked;
   };
   if (kept.size() != shape.rank())
     operand = Add({HloOpcode::kReshape, shape_of(kept), {operand}});

@@ -249,6 +249,12 @@ absl::StatusOr<Instructions> ConvertOp(Op& op, const OpBuilder& builder) {
       opcode == kSend) {
     return ConvertTransfer(op, opcode, builder);
   }
+  // Only the operand that is not read says which size goes where.
+  if (opcode == kReshape && IsUnaryOnArrays(op) && !op.results[0].IsStatic() &&
+      absl::c_count(op.results[0].dims(), 0) > 1) {
+    return Unimplemented(
+        "a reshape to several dynamic dimensions is not supported");
+  }
   if (opcode == kOptimizationBarrier)
     op.operands = {builder.OneOrTuple(op.operands)};
   if (absl::c_contains(kCombining, opcode)) Promote(op, opcode, builder);

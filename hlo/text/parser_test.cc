@@ -262,7 +262,6 @@ TEST(ParserTest, NamesWhatIsNotSupported) {
   const BadEdit edits[] = {
       {"add(a, b)", "ragged-dot(a, b)", "opcode ragged-dot"},
       {"f32[2,3]", "s1[2,3]", "type s1"},
-      {"f32[2,3]", "f32[?,3]", "no bound"},
       {"{1,0}", "{1,0:E(4)}", "element size"},
       {"{1,0}", "{1,0:D(D,C)}", "sparse"},
       {"f32[] add(a, b)", "f32[]{:T(256)} bitcast(a)", "tiled"},

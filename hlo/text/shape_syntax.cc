@@ -34,23 +34,23 @@ absl::StatusOr<ElementType> ParseElementType(Scanner& in) {
                             known));
 }
 
-// Adds the numbers of the dimensions written `<=bound` to `dynamic`.
+// Adds the numbers of the dimensions written `?` or `<=bound` to `dynamic`.
 absl::StatusOr<Dims> ParseExtents(Scanner& in, Dims& dynamic) {
   Dims dims;
   KILN_RETURN_IF_ERROR(in.List("[]", [&]() -> absl::Status {
-    if (in.Peek() == '?') {
-      return in.At(
-          in.offset(),
-          Unimplemented(
-              "a dynamic dimension with no bound is not supported; write <=N"));
-    }
     if (dims.size() == kMaxRank) {
       return in.At(in.offset(),
                    InvalidArgument("rank exceeds the limit of %d", kMaxRank));
     }
-    if (in.TryPunctuation("<="))
-      dynamic.push_back(static_cast<int64_t>(dims.size()));
-    KILN_ASSIGN_OR_RETURN(dims.emplace_back(), in.Integer());
+    const int64_t dim = std::ssize(dims);
+    int64_t& extent = dims.emplace_back();
+    if (in.TryPunctuation("?")) {
+      dynamic.push_back(dim);
+      return absl::OkStatus();
+    }
+    const bool is_bound = in.TryPunctuation("<=");
+    KILN_ASSIGN_OR_RETURN(extent, in.Integer());
+    if (is_bound && extent != 0) dynamic.push_back(dim);
     return absl::OkStatus();
   }));
   return dims;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "dialects/kernel/kernel_dialect.h"
 #include "lowering/nvvm/passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -25,12 +26,16 @@ struct AnnotateKernelsPass
     for (auto function : getOperation().getOps<LLVM::LLVMFuncOp>()) {
       if (!function->hasAttr(mlir::gpu::GPUDialect::getKernelFuncAttrName()))
         continue;
+      const auto coinciding = function->getAttrOfType<mlir::DenseI64ArrayAttr>(
+          kernel::kMayCoincideAttr);
       for (unsigned i = 0; i < function.getNumArguments(); ++i) {
         if (!mlir::isa<LLVM::LLVMPointerType>(
                 function.getArgument(i).getType()))
           continue;
-        function.setArgAttr(i, LLVM::LLVMDialect::getNoAliasAttrName(),
-                            builder.getUnitAttr());
+        if (!coinciding || !llvm::is_contained(coinciding.asArrayRef(), i)) {
+          function.setArgAttr(i, LLVM::LLVMDialect::getNoAliasAttrName(),
+                              builder.getUnitAttr());
+        }
         function.setArgAttr(i, LLVM::LLVMDialect::getAlignAttrName(),
                             builder.getI64IntegerAttr(vectorBytes));
       }

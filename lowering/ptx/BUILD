@@ -23,6 +23,7 @@ kiln_cc_library(
     pch = "mlir",
     deps = [
         "//base",
+        "//lowering:llvm_passes",
         "//target:device_spec",
         "//third_party/cuda:libdevice",
         "//third_party/cuda:nvptxcompiler",

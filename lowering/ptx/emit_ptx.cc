@@ -9,20 +9,17 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Support/raw_ostream.h"
 #include "llvm/Target/TargetMachine.h"
+#include "lowering/llvm_passes.h"
 #include "lowering/ptx/libdevice.h"
 #include "lowering/ptx/shared_memory.h"
 
@@ -99,27 +96,6 @@ void InternalizeAllBut(llvm::Function& kernel) {
   }
 }
 
-void Optimize(llvm::Function& kernel, llvm::TargetMachine& machine) {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager call_graph;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(call_graph);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, call_graph, modules);
-  auto run = [&](std::string_view pipeline) {
-    llvm::ModulePassManager passes;
-    llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
-    passes.run(*kernel.getParent(), modules);
-  };
-  run(kFirstPasses);
-  LimitInlining(*kernel.getParent());
-  run(kLastPasses);
-}
-
 // NVPTX turns a large load that feeds only a store into a loop over single
 // bytes. A freeze between the two hides the pair from it, and costs nothing.
 void KeepLargeCopiesWide(llvm::Function& kernel) {
@@ -160,17 +136,6 @@ void NarrowPairsByLane(llvm::Function& kernel) {
   }
 }
 
-std::string GeneratePtx(llvm::Module& module, llvm::TargetMachine& machine) {
-  llvm::SmallString<0> ptx;
-  llvm::raw_svector_ostream stream(ptx);
-  llvm::legacy::PassManager passes;
-  passes.add(new llvm::TargetLibraryInfoWrapperPass(machine.getTargetTriple()));
-  machine.addPassesToEmitFile(passes, stream, /*DwoOut=*/nullptr,
-                              llvm::CodeGenFileType::AssemblyFile);
-  passes.run(module);
-  return std::string(ptx);
-}
-
 }  // namespace
 
 absl::StatusOr<PtxKernel> EmitPtx(llvm::Module& module,
@@ -186,7 +151,9 @@ absl::StatusOr<PtxKernel> EmitPtx(llvm::Module& module,
   KILN_ASSIGN_OR_RETURN(llvm::Function * kernel, FindKernel(module));
   KILN_RETURN_IF_ERROR(LinkLibdevice(module));
   InternalizeAllBut(*kernel);
-  Optimize(*kernel, *machine);
+  RunLlvmPasses(module, *machine, kFirstPasses);
+  LimitInlining(module);
+  RunLlvmPasses(module, *machine, kLastPasses);
   KeepLargeCopiesWide(*kernel);
   NarrowPairsByLane(*kernel);
 
@@ -196,7 +163,8 @@ absl::StatusOr<PtxKernel> EmitPtx(llvm::Module& module,
   result.dynamic_shared_bytes = shared.dynamic_bytes;
   llvm::raw_string_ostream bitcode(result.bitcode);
   llvm::WriteBitcodeToFile(module, bitcode);
-  result.ptx = GeneratePtx(module, *machine);
+  result.ptx =
+      GenerateCode(module, *machine, llvm::CodeGenFileType::AssemblyFile);
   return result;
 }
 

@@ -1,27 +1,28 @@
 load("//third_party/rules:cc.bzl", "kiln_cc_library")
 
 kiln_cc_library(
-    name = "host_functions",
-    srcs = ["host_functions.cc"],
-    hdrs = ["host_functions.h"],
-)
-
-kiln_cc_library(
     name = "sim",
     srcs = [
         "compile.cc",
+        "embed.cc",
         "emulate_calls.cc",
         "emulate_calls.h",
         "instrument.cc",
         "instrument.h",
     ],
-    hdrs = ["compile.h"],
+    hdrs = [
+        "compile.h",
+        "embed.h",
+    ],
     pch = "mlir",
-    visibility = ["//:products"],
+    visibility = [
+        "//:products",
+        "//lowering/host:__pkg__",
+    ],
     deps = [
-        ":host_functions",
         "//base",
         "//target:sim_abi",
+        "//target:sim_functions",
         "@env//:mlir",
     ],
 )

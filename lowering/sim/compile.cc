@@ -13,13 +13,12 @@
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/DebugInfo.h"
-#include "llvm/IR/DiagnosticHandler.h"
-#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/Support/TargetSelect.h"
-#include "lowering/sim/host_functions.h"
+#include "lowering/sim/emulate_calls.h"
 #include "lowering/sim/instrument.h"
+#include "target/sim_functions.h"
 
 namespace kiln::sim {
 namespace {
@@ -38,29 +37,16 @@ struct Jit {
   std::unique_ptr<llvm::orc::LLJIT> engine;
 };
 
-// LLVM tells the size of a frame only by warning that it passes a limit.
-class FrameCounter : public llvm::DiagnosticHandler {
- public:
-  static void Attach(llvm::Module& module, int64_t& total_bytes) {
-    for (llvm::Function& function : module) {
-      if (!function.isDeclaration()) function.addFnAttr("warn-stack-size", "0");
-    }
-    module.getContext().setDiagnosticHandler(
-        std::make_unique<FrameCounter>(total_bytes));
+// A call to an address needs no relocation, and no stub.
+void BindImports(llvm::Module& module, const Hooks& hooks) {
+  for (llvm::Function& function : llvm::make_early_inc_range(module)) {
+    llvm::StringRef name = function.getName();
+    if (!name.consume_front(kImportPrefix)) continue;
+    function.replaceAllUsesWith(llvm::Constant::getIntegerValue(
+        function.getType(), llvm::APInt(64, FindImport(name, hooks))));
+    function.eraseFromParent();
   }
-
-  explicit FrameCounter(int64_t& total_bytes) : total_bytes_(total_bytes) {}
-
-  bool handleDiagnostics(const llvm::DiagnosticInfo& info) override {
-    const auto* frame = llvm::dyn_cast<llvm::DiagnosticInfoStackSize>(&info);
-    if (frame == nullptr) return false;
-    total_bytes_ += static_cast<int64_t>(frame->getStackSize());
-    return true;
-  }
-
- private:
-  int64_t& total_bytes_;
-};
+}
 
 // The default compiler would keep its target machine, which is many times the
 // size of a kernel's code, for as long as the code.
@@ -113,7 +99,8 @@ absl::StatusOr<Program> CompileForHost(std::string_view bitcode,
       ToStatus(llvm::parseBitcodeFile(llvm::MemoryBufferRef(bitcode, "bitcode"),
                                       *context)));
   llvm::StripDebugInfo(*module);
-  KILN_ASSIGN_OR_RETURN(Program program, Instrument(*module, hooks));
+  KILN_ASSIGN_OR_RETURN(Program program, Instrument(*module));
+  BindImports(*module, hooks);
   module->setTargetTriple(jit->engine->getTargetTriple());
   module->setDataLayout(jit->engine->getDataLayout());
   if (llvm::raw_string_ostream stream(jit->errors);
@@ -121,7 +108,9 @@ absl::StatusOr<Program> CompileForHost(std::string_view bitcode,
     return Internal("the instrumented kernel is invalid: %s", jit->errors);
   }
 
-  FrameCounter::Attach(*module, jit->frame_bytes);
+  WatchFrames(*module,
+              [&total = jit->frame_bytes](const llvm::Function&,
+                                          int64_t bytes) { total += bytes; });
   llvm::cantFail(
       jit->engine->addIRModule({std::move(module), std::move(context)}));
   absl::StatusOr<llvm::orc::ExecutorAddr> entry =

@@ -17,7 +17,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
-#include "lowering/sim/host_functions.h"
+#include "target/sim_functions.h"
 
 namespace kiln::sim {
 namespace {
@@ -43,8 +43,7 @@ std::optional<std::string> ForeignName(const llvm::CallInst& call) {
   if (const auto* assembly = llvm::dyn_cast<llvm::InlineAsm>(target)) {
     return Mnemonics(assembly->getAsmString());
   }
-  // A hook.
-  if (llvm::isa<llvm::ConstantExpr>(target)) return std::nullopt;
+  if (target->getName().starts_with(kImportPrefix)) return std::nullopt;
   const llvm::Function* callee = call.getCalledFunction();
   if (callee == nullptr) return "an indirect call";
   const bool is_portable =
@@ -102,8 +101,8 @@ std::optional<Scope> ParseFence(llvm::StringRef name) {
 // The methods that return a value give null for what they do not know.
 class Emulator {
  public:
-  Emulator(llvm::LLVMContext& context, const Hooks& hooks, Program& program)
-      : b_(context), hooks_(hooks), program_(program) {}
+  Emulator(llvm::LLVMContext& context, Program& program)
+      : b_(context), program_(program) {}
 
   absl::Status Rewrite(llvm::Instruction& instruction) {
     b_.SetInsertPoint(&instruction);
@@ -126,12 +125,9 @@ class Emulator {
  private:
   Value* Emulate(llvm::StringRef name, llvm::CallInst& call) {
     llvm::SmallVector<Value*> operands(call.args());
-    if (auto found = Emulations().find(std::string_view(name));
-        found != Emulations().end()) {
-      return b_.CreateCall(call.getFunctionType(), b_.Pointer(found->second),
-                           operands);
-    }
-    if (name == "llvm.trap") return b_.CallHook(hooks_.trap, {});
+    if (Emulations().contains(std::string_view(name)))
+      return b_.CallImport(name, call.getFunctionType(), operands);
+    if (name == "llvm.trap") return b_.CallHook(&Hooks::trap, {});
     if (!name.consume_front("llvm.nvvm.")) return nullptr;
     if (name.consume_front("read.ptx.sreg.")) return ReadRegister(name);
     if (name.consume_front("barrier.cluster.")) return ClusterBarrier(name);
@@ -144,7 +140,7 @@ class Emulator {
       return Fence(*scope, llvm::AtomicOrdering::AcquireRelease);
     }
     if (name.starts_with("mapa")) {
-      Value* distance = b_.CallHook(hooks_.shared_distance_bytes, operands[1]);
+      Value* distance = b_.CallHook(&Hooks::shared_distance_bytes, operands[1]);
       return b_.CreateAddrSpaceCast(b_.CreatePtrAdd(operands[0], distance),
                                     call.getType());
     }
@@ -152,7 +148,8 @@ class Emulator {
   }
 
   Value* Read(SpecialRegister which, int axis = 0) {
-    return b_.CallHook(hooks_.read_register, {b_.Int32(which), b_.Int32(axis)});
+    return b_.CallHook(&Hooks::read_register,
+                       {b_.Int32(which), b_.Int32(axis)});
   }
 
   Value* ReadRegister(llvm::StringRef name) {
@@ -182,7 +179,7 @@ class Emulator {
 
   Value* BlockBarrier(llvm::StringRef name, llvm::ArrayRef<Value*> operands) {
     const auto count = [&](Value* vote) {
-      return b_.CallHook(hooks_.barrier, {NewPoint(), Word(vote)});
+      return b_.CallHook(&Hooks::barrier, {NewPoint(), Word(vote)});
     };
     if (name == "barrier.cta.sync.aligned.all") return count(b_.getFalse());
     if (name == "barrier0.popc") return count(b_.CreateIsNotNull(operands[0]));
@@ -197,8 +194,8 @@ class Emulator {
 
   Value* ClusterBarrier(llvm::StringRef name) {
     program_.synchronizes = true;
-    if (name.starts_with("wait")) return b_.CallHook(hooks_.cluster_wait, {});
-    return b_.CallHook(hooks_.cluster_arrive,
+    if (name.starts_with("wait")) return b_.CallHook(&Hooks::cluster_wait, {});
+    return b_.CallHook(&Hooks::cluster_arrive,
                        b_.Int32(!name.contains("relaxed")));
   }
 
@@ -210,16 +207,16 @@ class Emulator {
         operands[1],
         b_.getIntNTy(operands[1]->getType()->getScalarSizeInBits()));
     Value* result =
-        b_.CallHook(hooks_.warp, {NewPoint(), b_.Int32(op), operands[0],
-                                  b_.CreateZExt(bits, b_.getInt64Ty()),
-                                  operands[2], operands[3]});
+        b_.CallHook(&Hooks::warp, {NewPoint(), b_.Int32(op), operands[0],
+                                   b_.CreateZExt(bits, b_.getInt64Ty()),
+                                   operands[2], operands[3]});
     return type->isVoidTy() ? result : b_.CreateTruncOrBitCast(result, type);
   }
 
   Value* Fence(Scope scope, llvm::AtomicOrdering ordering) {
     program_.signals = true;
     return b_.CallHook(
-        hooks_.fence,
+        &Hooks::fence,
         {b_.Int32(scope), b_.Int32(llvm::isAcquireOrStronger(ordering)),
          b_.Int32(llvm::isReleaseOrStronger(ordering))});
   }
@@ -227,7 +224,6 @@ class Emulator {
   Value* Word(Value* truth) { return b_.CreateZExt(truth, b_.getInt32Ty()); }
 
   HookBuilder b_;
-  const Hooks& hooks_;
   Program& program_;
   int points_ = 0;
 };
@@ -245,9 +241,8 @@ Scope ScopeOf(const llvm::Instruction& atomic) {
       .Default(Scope::kDevice);
 }
 
-absl::Status EmulateCalls(llvm::Module& module, const Hooks& hooks,
-                          Program& program) {
-  Emulator emulator(module.getContext(), hooks, program);
+absl::Status EmulateCalls(llvm::Module& module, Program& program) {
+  Emulator emulator(module.getContext(), program);
   for (llvm::Function& function : module) {
     for (llvm::Instruction& instruction :
          llvm::make_early_inc_range(llvm::instructions(function))) {

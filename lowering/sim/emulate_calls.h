@@ -7,17 +7,26 @@
 
 #include "absl/status/status.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Module.h"
 #include "target/sim_abi.h"
+#include "target/sim_functions.h"
 
 namespace kiln::sim {
 
-// Builds calls to functions of this process.
+// Code declares each function of the simulator's as this, and then the name
+// that FindImport knows it by.
+inline constexpr llvm::StringLiteral kImportPrefix = "kiln.import.";
+
+// Builds calls to those functions.
 class HookBuilder : public llvm::IRBuilder<> {
  public:
   using IRBuilder::IRBuilder;
 
-  llvm::Value* Pointer(uintptr_t address) {
-    return CreateIntToPtr(getInt64(address), getPtrTy());
+  llvm::Value* CallImport(llvm::StringRef name, llvm::FunctionType* type,
+                          llvm::ArrayRef<llvm::Value*> arguments) {
+    return CreateCall(GetInsertBlock()->getModule()->getOrInsertFunction(
+                          (kImportPrefix + name).str(), type),
+                      arguments);
   }
 
   template <typename T>
@@ -27,7 +36,7 @@ class HookBuilder : public llvm::IRBuilder<> {
 
   // Hooks take and return only integers.
   template <typename Result, typename... Parameters>
-  llvm::Value* CallHook(Result (*hook)(Parameters...),
+  llvm::Value* CallHook(Result (*Hooks::*hook)(Parameters...),
                         llvm::ArrayRef<llvm::Value*> arguments) {
     llvm::Type* result = getVoidTy();
     if constexpr (!std::is_void_v<Result>) {
@@ -35,9 +44,12 @@ class HookBuilder : public llvm::IRBuilder<> {
     }
     const std::vector<llvm::Type*> parameters = {
         getIntNTy(8 * sizeof(Parameters))...};
-    return CreateCall(
+    const Hooks all = {};
+    return CallImport(
+        HookName(reinterpret_cast<const char*>(&(all.*hook)) -
+                 reinterpret_cast<const char*>(&all)),
         llvm::FunctionType::get(result, parameters, /*isVarArg=*/false),
-        Pointer(reinterpret_cast<uintptr_t>(hook)), arguments);
+        arguments);
   }
 };
 
@@ -45,10 +57,9 @@ class HookBuilder : public llvm::IRBuilder<> {
 Scope ScopeOf(const llvm::Instruction& atomic);
 
 // Replaces each fence, NVVM intrinsic and piece of inline assembly by calls to
-// `hooks` or to host functions, and notes in `program` how threads may wait for
+// imports, and notes in `program` how threads may wait for
 // each other. One that has no stand-in is an error that names it.
-absl::Status EmulateCalls(llvm::Module& module, const Hooks& hooks,
-                          Program& program);
+absl::Status EmulateCalls(llvm::Module& module, Program& program);
 
 }  // namespace kiln::sim
 

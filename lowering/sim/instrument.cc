@@ -1,7 +1,9 @@
 #include "lowering/sim/instrument.h"
 
 #include <cstdint>
+#include <functional>
 #include <iterator>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -13,6 +15,8 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/DiagnosticHandler.h"
+#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
@@ -90,8 +94,8 @@ llvm::SmallVector<const llvm::Value*> Trace(const llvm::Value* pointer,
 
 class Instrumenter {
  public:
-  Instrumenter(llvm::Module& module, const Hooks& hooks)
-      : module_(module), hooks_(hooks), builder_(module.getContext()) {}
+  Instrumenter(llvm::Module& module)
+      : module_(module), builder_(module.getContext()) {}
 
   absl::StatusOr<Program> Run(llvm::Function& kernel) && {
     program_.max_threads_per_block =
@@ -109,7 +113,7 @@ class Instrumenter {
     }
     // Only now, because Rewrite traces pointers through calls and back to
     // these.
-    KILN_RETURN_IF_ERROR(EmulateCalls(module_, hooks_, program_));
+    KILN_RETURN_IF_ERROR(EmulateCalls(module_, program_));
     BindSharedVariables();
     for (llvm::Argument& argument : kernel.args()) Bind(argument);
     ReplaceByEntry(kernel);
@@ -149,6 +153,7 @@ class Instrumenter {
                 is_scalar ? Region::Kind::kScalar : Region::Kind::kArgument,
                 absl::StrCat("argument ", argument.getArgNo()), 0,
                 argument.getParamAlign().valueOrOne());
+      program_.regions.back().may_coincide = !argument.hasNoAliasAttr();
     }
     for (llvm::GlobalVariable& global : module_.globals()) {
       Region::Kind kind = Region::Kind::kPrivate;
@@ -203,7 +208,7 @@ class Instrumenter {
     if (instruction.isIntDivRem()) GuardDivision(instruction);
     if (instruction.isShift()) ClampShift(instruction);
     if (llvm::isa<llvm::UnreachableInst>(instruction)) {
-      builder_.CallHook(hooks_.trap, {});
+      builder_.CallHook(&Hooks::trap, {});
     }
     return absl::OkStatus();
   }
@@ -239,7 +244,7 @@ class Instrumenter {
       }
       access.regions.push_back(found->second);
     }
-    builder_.CallHook(hooks_.access,
+    builder_.CallHook(&Hooks::access,
                       {builder_.Int32(program_.accesses.size()), address});
     program_.accesses.push_back(std::move(access));
     // It stays atomic, since blocks share the host's cores.
@@ -300,7 +305,7 @@ class Instrumenter {
     if (table == nullptr) {
       builder_.SetInsertPointPastAllocas(&function);
       table = llvm::cast<llvm::Instruction>(builder_.CreateIntToPtr(
-          builder_.CallHook(hooks_.region_table, {}), builder_.getPtrTy()));
+          builder_.CallHook(&Hooks::region_table, {}), builder_.getPtrTy()));
     }
     return table;
   }
@@ -348,7 +353,6 @@ class Instrumenter {
   }
 
   llvm::Module& module_;
-  const Hooks& hooks_;
   HookBuilder builder_;
   Program program_;
   llvm::DenseMap<const llvm::Value*, int32_t> regions_;
@@ -356,13 +360,39 @@ class Instrumenter {
   llvm::DenseMap<llvm::Function*, llvm::Instruction*> tables_;
 };
 
+using NoteFrame = std::function<void(const llvm::Function&, int64_t bytes)>;
+
+// LLVM tells the size of a frame only by warning that it passes a limit.
+class FrameWatcher : public llvm::DiagnosticHandler {
+ public:
+  explicit FrameWatcher(NoteFrame note) : note_(std::move(note)) {}
+
+  bool handleDiagnostics(const llvm::DiagnosticInfo& info) override {
+    const auto* frame = llvm::dyn_cast<llvm::DiagnosticInfoStackSize>(&info);
+    if (frame == nullptr) return false;
+    note_(frame->getFunction(), static_cast<int64_t>(frame->getStackSize()));
+    return true;
+  }
+
+ private:
+  NoteFrame note_;
+};
+
 }  // namespace
 
-absl::StatusOr<Program> Instrument(llvm::Module& module, const Hooks& hooks) {
+void WatchFrames(llvm::Module& module, NoteFrame note) {
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration()) function.addFnAttr("warn-stack-size", "0");
+  }
+  module.getContext().setDiagnosticHandler(
+      std::make_unique<FrameWatcher>(std::move(note)));
+}
+
+absl::StatusOr<Program> Instrument(llvm::Module& module) {
   for (llvm::Function& function : module) {
     if (function.getCallingConv() == llvm::CallingConv::PTX_Kernel &&
         !function.isDeclaration()) {
-      return Instrumenter(module, hooks).Run(function);
+      return Instrumenter(module).Run(function);
     }
   }
   return InvalidArgument("the bitcode defines no kernel");

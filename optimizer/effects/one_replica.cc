@@ -52,7 +52,7 @@ absl::Status CheckSupported(const HloInstruction& instruction) {
     return refuse("");
   }
   if (!instruction.shape().IsStatic())
-    return refuse(" with dynamic dimensions");
+    return refuse(" with dynamic dimensions, except by `kiln aot`");
   if (IsStart(instruction) &&
       (instruction.is_root() ||
        !absl::c_all_of(instruction.users(), [](const HloInstruction* user) {

@@ -30,7 +30,7 @@ LINKED_PACKAGES = (
 )
 
 
-def add_modules(site: Path, library: Path, launcher: Path) -> None:
+def add_modules(site: Path, library: Path, launcher: Path, runtime: Path) -> None:
     """Adds what belongs on Python's path. The binaries go into jax_kiln."""
     for pattern in SOURCES:
         for source in (ROOT / "python").glob(pattern):
@@ -39,6 +39,8 @@ def add_modules(site: Path, library: Path, launcher: Path) -> None:
             shutil.copyfile(source, target)
     copy_binary(library, site / "jax_kiln/libkiln.so", NVIDIA_FOLDERS)
     copy_binary(launcher, site / "jax_kiln/kiln")
+    copy_binary(runtime, site / "jax_kiln/libkiln_runtime.so")
+    shutil.copy(ROOT / "runtime/aot/kiln_runtime.h", site / "jax_kiln")
 
 
 def keep_licences(package: str, folder: Path) -> None:

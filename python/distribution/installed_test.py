@@ -106,3 +106,16 @@ def test_an_interrupt_ends_the_command_quietly(tmp_path):
             process.send_signal(signal.SIGINT)
             assert process.wait(timeout=60) == -signal.SIGINT
         assert process.stderr.read() == b""
+
+
+def test_a_c_program_links_a_kernel_and_the_runtime(tmp_path):
+    source = "examples/aot/softmax.hlo"
+    output_of(KILN, "aot", source, "--name=softmax", "--arch=sim", "-o", tmp_path)
+    output_of(
+        *(TOOLCHAIN / "bin/clang", "-fuse-ld=lld", "examples/aot/pooled_softmax.c"),
+        *(tmp_path / "softmax.o", f"-I{tmp_path}", f"-I{PACKAGE}", f"-L{PACKAGE}"),
+        *("-lkiln_runtime", "-lm", f"-Wl,-rpath,{PACKAGE}", "-o", tmp_path / "main"),
+    )
+    done = run(tmp_path / "main", KILN_DEVICE="sim")
+    assert done.returncode == 0, done.stderr
+    assert "3 by 131072, in place" in done.stdout

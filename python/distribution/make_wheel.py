@@ -43,11 +43,12 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("library", type=Path)
     parser.add_argument("launcher", type=Path)
+    parser.add_argument("runtime", type=Path)
     flags = parser.parse_args()
     wheel = flags.folder / dist_info.WHEEL_NAME
     with tempfile.TemporaryDirectory() as scratch:
         site, packed = Path(scratch, "site"), Path(scratch, "packed")
-        contents.add_modules(site, flags.library, flags.launcher)
+        contents.add_modules(site, flags.library, flags.launcher, flags.runtime)
         info = dist_info.write(site)
         contents.add_licences(info / "licenses")
         write_record(site, info / "RECORD")

@@ -504,7 +504,7 @@ REFUSALS = {
         %1 = hlo.uniform_dequantize %0 : ({QUANTIZED}) -> f32[7]
         return %1 : f32[7]""",
     ),
-    r"set_dimension_size.*\(model.py:12\): dynamic dimensions are not supported": function(
+    r"set_dimension_size.*\(model.py:12\): bounded dynamic types are not supported": function(
         "%x: f32[7], %n: i32[]",
         """
         %0 = hlo.set_dimension_size %x, %n, dim = 0
@@ -512,7 +512,7 @@ REFUSALS = {
         %1 = hlo.get_dimension_size %0, dim = 0 : (tensor<?xf32, #hlo.bounds<7>>) -> i32[]
         return %1 : i32[]""",
     ),
-    r"dynamic dimensions are not supported": function(
+    r"not supported with dynamic dimensions, except by `kiln aot`": function(
         "%x: f32[?]", "return %x : f32[?]"
     ),
     r"f6e2m3fn types are not supported": function(

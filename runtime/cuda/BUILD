@@ -13,8 +13,25 @@ kiln_cc_library(
     ],
     copts = CUDA_COPTS,
     linkopts = ["-ldl"],
-    visibility = ["//runtime/cuda:__subpackages__"],
+    visibility = [
+        "//runtime/aot:__pkg__",
+        "//runtime/cuda:__subpackages__",
+    ],
     deps = ["//base"],
+)
+
+kiln_cc_library(
+    name = "kernel",
+    srcs = ["kernel.cc"],
+    hdrs = ["kernel.h"],
+    copts = CUDA_COPTS,
+    visibility = ["//runtime/aot:__pkg__"],
+    deps = [
+        ":context",
+        "//base",
+        "//runtime:device",
+        "//runtime:executable",
+    ],
 )
 
 kiln_cc_library(
@@ -22,18 +39,17 @@ kiln_cc_library(
     srcs = [
         "graph.cc",
         "graph_kernels.cc",
-        "kernel.cc",
         "stream.cc",
     ],
     hdrs = [
         "graph.h",
         "graph_kernels.h",
-        "kernel.h",
         "stream.h",
     ],
     copts = CUDA_COPTS,
     deps = [
         ":context",
+        ":kernel",
         "//base",
         "//runtime:device",
         "//runtime:executable",
@@ -54,6 +70,7 @@ kiln_cc_library(
     deps = [
         ":context",
         ":driver",
+        ":kernel",
         "//base",
         "//runtime:device",
         "//runtime:executable",

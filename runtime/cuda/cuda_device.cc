@@ -58,8 +58,8 @@ const DeviceSpec* NearestArchitecture(int compute_capability) {
 }
 
 absl::StatusOr<Gpu> QueryGpu(const Driver& driver, int ordinal) {
-  Gpu gpu;
-  KILN_RETURN_IF_ERROR(driver.Call(driver.DeviceGet, &gpu.device, ordinal));
+  KILN_ASSIGN_OR_RETURN(const Driver::Gpu found, driver.FindGpu(ordinal));
+  Gpu gpu = {found.device, found.compute_capability};
   std::array<char, 256> name = {};
   KILN_RETURN_IF_ERROR(driver.Call(driver.DeviceGetName, name.data(),
                                    static_cast<int>(name.size() - 1),
@@ -74,11 +74,6 @@ absl::StatusOr<Gpu> QueryGpu(const Driver& driver, int ordinal) {
     return value;
   };
 
-  KILN_ASSIGN_OR_RETURN(
-      int major, attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
-  KILN_ASSIGN_OR_RETURN(
-      int minor, attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
-  gpu.compute_capability = 10 * major + minor;
   const DeviceSpec* nearest = NearestArchitecture(gpu.compute_capability);
   if (nearest == nullptr) {
     return absl::UnavailableError(absl::StrFormat(
@@ -246,12 +241,6 @@ absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(
     int ordinal, std::string_view driver_library, GraphUse graphs) {
   KILN_ASSIGN_OR_RETURN(Driver driver,
                         Driver::Load(std::string(driver_library)));
-  int count = 0;
-  KILN_RETURN_IF_ERROR(driver.Call(driver.DeviceGetCount, &count));
-  if (ordinal < 0 || ordinal >= count) {
-    return absl::UnavailableError(absl::StrFormat(
-        "there is no GPU %d: the NVIDIA driver sees %d", ordinal, count));
-  }
   KILN_ASSIGN_OR_RETURN(Gpu gpu, QueryGpu(driver, ordinal));
 
   KILN_ASSIGN_OR_RETURN(std::unique_ptr<Context> context,

@@ -69,6 +69,25 @@ absl::StatusOr<Driver> Driver::Load(const std::string& library) {
   return driver;
 }
 
+absl::StatusOr<Driver::Gpu> Driver::FindGpu(int ordinal) const {
+  int count = 0;
+  KILN_RETURN_IF_ERROR(Call(DeviceGetCount, &count));
+  if (ordinal < 0 || ordinal >= count) {
+    return absl::UnavailableError(absl::StrFormat(
+        "there is no GPU %d: the NVIDIA driver sees %d", ordinal, count));
+  }
+  CUdevice device = 0;
+  int major = 0, minor = 0;
+  KILN_RETURN_IF_ERROR(Call(DeviceGet, &device, ordinal));
+  KILN_RETURN_IF_ERROR(Call(DeviceGetAttribute, &major,
+                            CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                            device));
+  KILN_RETURN_IF_ERROR(Call(DeviceGetAttribute, &minor,
+                            CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+                            device));
+  return Gpu{device, 10 * major + minor};
+}
+
 absl::Status Driver::ToStatus(std::string_view function,
                               CUresult result) const {
   if (result == CUDA_SUCCESS) return absl::OkStatus();

@@ -32,6 +32,8 @@ namespace kiln::cuda {
   V(MemFree, 3020)                           \
   V(MemHostAlloc, 2020)                      \
   V(MemFreeHost, 2000)                       \
+  V(MemcpyHtoD, 3020)                        \
+  V(MemcpyDtoH, 3020)                        \
   V(MemcpyHtoDAsync, 3020)                   \
   V(MemcpyDtoHAsync, 3020)                   \
   V(MemcpyDtoDAsync, 3020)                   \
@@ -81,6 +83,14 @@ struct DriverFunction {
 struct Driver {
   // Any failure is an Unavailable error that says what is missing.
   static absl::StatusOr<Driver> Load(const std::string& library);
+
+  struct Gpu {
+    CUdevice device = 0;
+    // 90 for sm_90.
+    int compute_capability = 0;
+  };
+  // The error is Unavailable if there is no such GPU.
+  absl::StatusOr<Gpu> FindGpu(int ordinal) const;
 
   // For the functions that need no context; see Context for the rest.
   template <typename Pointer, typename... Args>

@@ -5,8 +5,10 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/memory/memory.h"
@@ -117,7 +119,13 @@ absl::Status CudaKernel::Launch(
   for (size_t i = 0; i < values.size(); ++i)
     values[i] = arguments[i].memory.address;
   values.insert(values.end(), scalars_.begin(), scalars_.end());
+  return Launch(stream, config_.gridDimX, std::move(values));
+}
+
+absl::Status CudaKernel::Launch(CUstream stream, int64_t blocks,
+                                KernelValues values) const {
   CUlaunchConfig config = config_;
+  config.gridDimX = static_cast<unsigned>(blocks);
   config.hStream = stream;
   return module_.context().Call(&Driver::LaunchKernelEx, &config, function_,
                                 PointersTo(values).data(), /*extra=*/nullptr);

@@ -35,6 +35,9 @@ class CudaKernel final : public LoadedKernel {
 
   absl::Status Launch(CUstream stream,
                       absl::Span<const KernelArgument> arguments) const;
+  // With a grid that is this wide, and these addresses and scalars.
+  absl::Status Launch(CUstream stream, int64_t blocks,
+                      KernelValues values) const;
 
   // Whether its grid is. The driver refuses to launch such a kernel.
   bool is_empty() const {

@@ -1,6 +1,7 @@
 #ifndef KILN_RUNTIME_SIM_LAUNCH_H_
 #define KILN_RUNTIME_SIM_LAUNCH_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 
@@ -17,6 +18,13 @@ class RaceChecker;
 // What all the blocks of a launch have in common.
 struct Launch {
   int64_t cluster_count() const { return grid.count() / cluster_blocks; }
+  // Whether two arguments are one array, and the code allows that.
+  bool Coincide(size_t a, size_t b) const {
+    const DeviceSpan &x = arguments[a].memory, &y = arguments[b].memory;
+    return program->regions[a].may_coincide &&
+           program->regions[b].may_coincide && x.address == y.address &&
+           x.size_bytes == y.size_bytes;
+  }
 
   const Program* program = nullptr;
   Dim3 grid;

@@ -75,6 +75,11 @@ void RaceChecker::FindRules(const Launch& launch) {
     if (kind == Region::Kind::kDynamicShared) {
       first_dynamic = rules.home = first_dynamic.value_or(i);
     }
+    if (kind == Region::Kind::kArgument) {
+      for (int32_t earlier = i; earlier-- > 0;) {
+        if (launch.Coincide(earlier, i)) rules.home = earlier;
+      }
+    }
     rules.is_shared =
         kind == Region::Kind::kShared || kind == Region::Kind::kDynamicShared;
     if (kind == Region::Kind::kArgument) rules.scope = Scope::kDevice;

@@ -46,7 +46,8 @@ class RaceChecker {
 
   // What the code alone says of a region.
   struct Rules {
-    // The region that holds its history: all dynamic shared variables are one.
+    // The region that holds its history. All dynamic shared variables are one,
+    // and so are arguments that coincide.
     int32_t home = 0;
     bool is_shared = false;
     // An atomic of a narrower scope than this counts as a plain access.

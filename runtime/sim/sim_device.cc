@@ -7,9 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -20,11 +18,10 @@
 #include "base/lru_cache.h"
 #include "base/status.h"
 #include "runtime/sim/cluster_runner.h"
+#include "runtime/sim/kernel_runner.h"
 #include "runtime/sim/launch.h"
-#include "runtime/sim/launcher.h"
 #include "runtime/sim/library/execute.h"
 #include "runtime/sim/memory.h"
-#include "runtime/sim/race_checker.h"
 
 namespace kiln {
 namespace sim {
@@ -40,12 +37,6 @@ constexpr int64_t kBytesPerBitcodeByte = 4;
 // These hold for every NVIDIA architecture.
 constexpr int64_t kMaxBlockZ = 64;
 constexpr int64_t kRegistersPerThreadGranule = 8;
-
-absl::Status CheckLimit(const char* what, int64_t value, int64_t low,
-                        int64_t high) {
-  if (value >= low && value <= high) return absl::OkStatus();
-  return InvalidArgument("%s is %d; expected %d to %d", what, value, low, high);
-}
 
 absl::Status CheckLimits(const Kernel& kernel, const DeviceSpec& spec) {
   const Dim3& grid = kernel.grid;
@@ -84,30 +75,12 @@ absl::Status CheckLimits(const Kernel& kernel, const DeviceSpec& spec) {
                         std::ssize(kernel.scalars));
 }
 
-// Kernels are compiled on the promise that what one argument writes, no other
-// touches.
-absl::Status CheckNoAliasing(absl::Span<const KernelArgument> arguments) {
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    if (!arguments[i].writable) continue;
-    const DeviceSpan& a = arguments[i].memory;
-    for (size_t j = 0; j < arguments.size(); ++j) {
-      const DeviceSpan& b = arguments[j].memory;
-      if (i != j &&
-          std::max(a.address, b.address) <
-              std::min(a.address + a.size_bytes, b.address + b.size_bytes)) {
-        return InvalidArgument(
-            "argument %d is writable and overlaps argument %d", i, j);
-      }
-    }
-  }
-  return absl::OkStatus();
-}
-
 // Host code, made at the first launch and shared by all loads of one bitcode.
 struct LazyProgram {
   std::string bitcode;
   bool optimize = false;
-  std::optional<absl::StatusOr<Program>> program;
+  std::once_flag compiled;
+  absl::StatusOr<Program> program;
 };
 
 struct SimKernel final : LoadedKernel {
@@ -149,8 +122,7 @@ class SimEvent final : public Event {
 class Simulator final : public SimDevice {
  public:
   Simulator(const SimOptions& options, Compiler compiler)
-      : options_(options),
-        compiler_(std::move(compiler)),
+      : compiler_(std::move(compiler)),
         info_{
             .description = absl::StrFormat(
                 "Simulator (checks %s kernels on the CPU; its times are not a "
@@ -159,14 +131,12 @@ class Simulator final : public SimDevice {
             .spec = options.spec,
             .memory_bytes = options.memory_bytes.value_or(host_bytes_),
         },
-        memory_(info_.memory_bytes) {}
+        memory_(info_.memory_bytes),
+        runner_({options.count_traffic, options.check_races, options.seed}) {}
 
   const DeviceInfo& info() const override { return info_; }
 
-  SimStats stats() const override {
-    const std::lock_guard lock(work_mutex_);
-    return stats_;
-  }
+  SimStats stats() const override { return runner_.stats(); }
 
   absl::StatusOr<std::unique_ptr<DeviceBuffer>> Allocate(
       int64_t size_bytes) override {
@@ -229,10 +199,10 @@ class Simulator final : public SimDevice {
       const int64_t size_bytes = source.size_bytes;
       KILN_ASSIGN_OR_RETURN(const std::byte* from, Side(source, size_bytes));
       KILN_ASSIGN_OR_RETURN(std::byte * to, Side(destination, size_bytes));
-      KILN_RETURN_IF_ERROR(WithContext(
-          CheckNoAliasing({{source, false}, {destination, true}}), "a copy"));
+      if (Overlap(source, destination))
+        return InvalidArgument("the destination of a copy overlaps its source");
       std::copy_n(from, size_bytes, to);
-      if (size_bytes > 0) device_.CountBulk(size_bytes, size_bytes);
+      if (size_bytes > 0) device_.runner_.CountBulk(size_bytes, size_bytes);
       return absl::OkStatus();
     }
 
@@ -256,7 +226,7 @@ class Simulator final : public SimDevice {
       }
       KILN_RETURN_IF_ERROR(call.CheckBuffers(sizes_bytes));
       KILN_RETURN_IF_ERROR(ExecuteCall(call, memory));
-      device_.CountBulk(call.bytes_read(), call.bytes_written());
+      device_.runner_.CountBulk(call.bytes_read(), call.bytes_written());
       return absl::OkStatus();
     }
 
@@ -288,104 +258,41 @@ class Simulator final : public SimDevice {
                                            bool optimize) {
     std::string key = absl::StrCat(optimize, bitcode);
     if (auto found = programs_.Find(key)) return found;
-    auto program =
-        std::make_shared<LazyProgram>(LazyProgram{bitcode, optimize});
+    auto program = std::make_shared<LazyProgram>();
+    program->bitcode = bitcode;
+    program->optimize = optimize;
     programs_.Insert(
         std::move(key), program,
         kBytesPerProgram + kBytesPerBitcodeByte * std::ssize(bitcode));
     return program;
   }
 
-  absl::Status CheckArguments(const Program& program,
-                              absl::Span<const KernelArgument> arguments,
-                              size_t scalar_count) const {
-    for (const auto& [kind, what, given] :
-         {std::tuple(Region::Kind::kArgument, "arguments", arguments.size()),
-          std::tuple(Region::Kind::kScalar, "scalars", scalar_count)}) {
-      const int64_t expected =
-          std::ranges::count(program.regions, kind, &Region::kind);
-      if (given != expected) {
-        return InvalidArgument("it was given %d %s; expected %d", given, what,
-                               expected);
-      }
-    }
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      const DeviceSpan& span = arguments[i].memory;
-      const Region& region = program.regions[i];
-      KILN_RETURN_IF_ERROR(
-          WithContext(memory_.Resolve(span).status(), region.name));
-      if (span.size_bytes > 0 && span.address % region.alignment_bytes != 0) {
-        return InvalidArgument("%s, at address %#x, is not aligned to %d bytes",
-                               region.name, span.address,
-                               region.alignment_bytes);
-      }
-    }
-    return CheckNoAliasing(arguments);
-  }
-
   absl::Status Run(const SimKernel& kernel,
                    absl::Span<const KernelArgument> arguments) {
-    const std::lock_guard lock(work_mutex_);
     LazyProgram& code = *kernel.code;
-    if (!code.program) {
+    std::call_once(code.compiled, [&] {
       code.program =
           compiler_(code.bitcode, ClusterRunner::hooks(), code.optimize);
+    });
+    KILN_RETURN_IF_ERROR(code.program.status());
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      KILN_RETURN_IF_ERROR(
+          WithContext(memory_.Resolve(arguments[i].memory).status(),
+                      absl::StrCat("argument ", i)));
     }
-    const absl::StatusOr<Program>& program = *code.program;
-    KILN_RETURN_IF_ERROR(program.status());
-    KILN_RETURN_IF_ERROR(
-        CheckArguments(*program, arguments, kernel.scalars.size()));
-    if (program->max_threads_per_block > 0) {
-      KILN_RETURN_IF_ERROR(CheckLimit("threads per block", kernel.block.count(),
-                                      1, program->max_threads_per_block));
-    }
-    if (program->cluster_blocks > 0 &&
-        program->cluster_blocks != kernel.cluster_blocks) {
-      return InvalidArgument("blocks per cluster is %d; it was compiled for %d",
-                             kernel.cluster_blocks, program->cluster_blocks);
-    }
-    Launch launch = {
-        .program = &*program,
-        .grid = kernel.grid,
-        .block = kernel.block,
-        .cluster_blocks = kernel.cluster_blocks,
-        .dynamic_shared_bytes = kernel.dynamic_shared_bytes,
-        .arguments = arguments,
-        .scalars = kernel.scalars,
-        .seed = options_.seed,
-    };
-    std::optional<Ledger> ledger;
-    if (options_.count_traffic) {
-      KILN_ASSIGN_OR_RETURN(Ledger created, Ledger::Create(arguments));
-      launch.ledger = &ledger.emplace(std::move(created));
-    }
-    std::optional<RaceChecker> races;
-    if (options_.check_races) {
-      KILN_ASSIGN_OR_RETURN(
-          RaceChecker created,
-          RaceChecker::Create(launch, host_bytes_ - memory_.used_bytes()));
-      launch.races = &races.emplace(std::move(created));
-    }
-    KILN_ASSIGN_OR_RETURN(const SimStats traffic, launcher_.Run(launch));
-    stats_ += traffic;
-    ++stats_.launches;
-    return absl::OkStatus();
+    return runner_.Run(
+        {
+            .program = &*code.program,
+            .grid = kernel.grid,
+            .block = kernel.block,
+            .cluster_blocks = kernel.cluster_blocks,
+            .dynamic_shared_bytes = kernel.dynamic_shared_bytes,
+            .arguments = arguments,
+            .scalars = kernel.scalars,
+        },
+        host_bytes_ - memory_.used_bytes());
   }
 
-  // Copies and library calls are taken to move their bytes perfectly.
-  void CountBulk(int64_t bytes_read, int64_t bytes_written) {
-    const std::lock_guard lock(work_mutex_);
-    ++stats_.launches;
-    if (!options_.count_traffic) return;
-    stats_ += {
-        .bytes_read = bytes_read,
-        .bytes_written = bytes_written,
-        .bytes_wide = bytes_read + bytes_written,
-        .bytes_coalesced = bytes_read + bytes_written,
-    };
-  }
-
-  const SimOptions options_;
   const Compiler compiler_;
   const int64_t host_bytes_ = DefaultCapacityBytes();
   const DeviceInfo info_;
@@ -394,10 +301,7 @@ class Simulator final : public SimDevice {
   // A loaded kernel keeps its own program alive.
   LruCache<LazyProgram> programs_{kProgramCacheBytes};
 
-  // Guards what follows, and each LazyProgram. A launch has all the cores.
-  mutable std::mutex work_mutex_;
-  Launcher launcher_;
-  SimStats stats_;
+  KernelRunner runner_;
 };
 
 }  // namespace

@@ -54,6 +54,8 @@ struct FakeCuda {
   std::vector<FakeGpu> gpus = {{}};
   std::map<std::string, FakeKernel> kernels;
   std::string missing_function;
+  // Whether the first GPU to be opened has one. Else its use is a violation.
+  bool has_null_stream = false;
   // By function, the results of its next calls. Success lets a call go ahead.
   std::map<std::string, std::deque<CUresult>> injected;
 

@@ -106,8 +106,12 @@ CUresult DeviceTotalMem(size_t* bytes, CUdevice device) {
   return CUDA_SUCCESS;
 }
 
+constexpr Id kNullStream = 0;
+
 CUresult DevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   const FakeMachine::ContextId id = device + 1;
+  if (machine.has_null_stream)
+    machine.objects.insert({kNullStream, {id, Stream{}}});
   ++machine.contexts[id].references;
   *context = std::bit_cast<CUcontext>(id);
   return CUDA_SUCCESS;
@@ -116,7 +120,7 @@ CUresult DevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
 CUresult DevicePrimaryCtxRelease(CUdevice device) {
   int& references = machine.contexts[device + 1].references;
   if (references == 0) return machine.Violation("it is not retained");
-  --references;
+  if (--references == 0) machine.objects.erase(kNullStream);
   return CUDA_SUCCESS;
 }
 
@@ -195,6 +199,28 @@ CUresult EnqueueCopy(Side to, Side from, size_t size_bytes, CUstream stream) {
       current, IdOf(stream),
       {.run = std::move(run),
        .seconds = 2 * static_cast<double>(size_bytes) / kFakeBytesPerSecond});
+}
+
+// From memory that is not pinned. It is done only once the null stream is.
+CUresult MemcpyHtoD(CUdeviceptr to, const void* from, size_t size_bytes) {
+  const auto destination = machine.MemoryAt(current, to, /*pinned=*/false);
+  if (size_bytes == 0 || destination.size() < size_bytes)
+    return machine.Violation("the copy is empty or out of bounds");
+  const auto* first = static_cast<const std::byte*>(from);
+  auto run = [=, staged = std::vector(first, first + size_bytes)] {
+    std::ranges::copy(staged, destination.begin());
+    return CUDA_SUCCESS;
+  };
+  return machine.Enqueue(current, kNullStream, {.run = std::move(run)});
+}
+
+CUresult MemcpyDtoH(void* to, CUdeviceptr from, size_t size_bytes) {
+  const auto source = machine.MemoryAt(current, from, /*pinned=*/false);
+  if (size_bytes == 0 || source.size() < size_bytes)
+    return machine.Violation("the copy is empty or out of bounds");
+  if (machine.has_null_stream) machine.Drain(kNullStream);
+  std::memcpy(to, source.data(), size_bytes);
+  return Fault();
 }
 
 CUresult MemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size_bytes,
@@ -390,6 +416,8 @@ EntryPoints AllEntryPoints() {
       KILN_ENTRY(MemFree, 3020, kContext),
       KILN_ENTRY(MemHostAlloc, 2020, kHealthyContext),
       KILN_ENTRY(MemFreeHost, 2000, kContext),
+      KILN_ENTRY(MemcpyHtoD, 3020, kHealthyContext),
+      KILN_ENTRY(MemcpyDtoH, 3020, kHealthyContext),
       KILN_ENTRY(MemcpyHtoDAsync, 3020, kHealthyContext),
       KILN_ENTRY(MemcpyDtoHAsync, 3020, kHealthyContext),
       KILN_ENTRY(MemcpyDtoDAsync, 3020, kHealthyContext),

@@ -1,13 +1,16 @@
-#include "lowering/sim/host_functions.h"
+#include "target/sim_functions.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cfenv>
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <string>
 
 #include "absl/numeric/int128.h"
+#include "absl/strings/str_cat.h"
 
 namespace kiln::sim {
 namespace {
@@ -271,6 +274,23 @@ const FunctionTable& RuntimeLibrary() {
       {"truncf", Unary<float>(truncf)},
   };
   return *kTable;
+}
+
+std::string HookName(size_t offset_bytes) {
+  return absl::StrCat("hook.", offset_bytes / sizeof(uintptr_t));
+}
+
+uintptr_t FindImport(std::string_view name, const Hooks& hooks) {
+  for (const FunctionTable* table : {&Emulations(), &RuntimeLibrary()}) {
+    if (const auto found = table->find(name); found != table->end())
+      return found->second;
+  }
+  using Addresses = std::array<uintptr_t, sizeof(Hooks) / sizeof(uintptr_t)>;
+  const auto addresses = std::bit_cast<Addresses>(hooks);
+  for (size_t i = 0; i < addresses.size(); ++i) {
+    if (name == HookName(i * sizeof(uintptr_t))) return addresses[i];
+  }
+  return 0;
 }
 
 }  // namespace kiln::sim

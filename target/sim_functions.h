@@ -1,10 +1,13 @@
-#ifndef KILN_LOWERING_SIM_HOST_FUNCTIONS_H_
-#define KILN_LOWERING_SIM_HOST_FUNCTIONS_H_
+#ifndef KILN_TARGET_SIM_FUNCTIONS_H_
+#define KILN_TARGET_SIM_FUNCTIONS_H_
 
+#include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
+#include "target/sim_abi.h"
 
 namespace kiln::sim {
 
@@ -20,6 +23,12 @@ const FunctionTable& Emulations();
 // What LLVM calls for the operations that baseline x86-64 lacks.
 const FunctionTable& RuntimeLibrary();
 
+// The name under which code imports one of the Hooks, by its offset in them.
+std::string HookName(size_t offset_bytes);
+
+// The address of a hook, or of an entry of those tables; or else 0.
+uintptr_t FindImport(std::string_view name, const Hooks& hooks);
+
 }  // namespace kiln::sim
 
-#endif  // KILN_LOWERING_SIM_HOST_FUNCTIONS_H_
+#endif  // KILN_TARGET_SIM_FUNCTIONS_H_
