@@ -10,6 +10,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "dialects/lhlo/lhlo_dialect.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/iterator.h"
@@ -223,9 +224,11 @@ void PrintSequence(const Executable& executable,
     text += indent;
     if (const auto* launch = std::get_if<LaunchThunk>(&thunk.op)) {
       const Kernel& kernel = executable.kernels[launch->kernel];
-      absl::StrAppendFormat(&text, "%s: launch %s, %d blocks of %d threads\n",
-                            thunk.name, kernel.name, kernel.grid.count(),
-                            kernel.block.count());
+      absl::StrAppendFormat(
+          &text, "%s: launch %s, %d blocks of %d threads%s%s\n", thunk.name,
+          kernel.name, kernel.grid.count(), kernel.block.count(),
+          kernel.scalars.empty() ? "" : ", with scalars ",
+          absl::StrJoin(kernel.scalars, ", "));
     } else if (const auto* loop = std::get_if<WhileThunk>(&thunk.op)) {
       absl::StrAppendFormat(
           &text, "%s: while%s\n", thunk.name,

@@ -24,5 +24,4 @@ pytest_test(
         "//python:distribution_scripts",
         "//tests/cases:export-cases",
     ],
-    data = [],
 )

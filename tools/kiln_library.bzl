@@ -58,7 +58,7 @@ def kiln_library(name, src, arch = ["sm_90"], function = None, **kwargs):
         srcs = [name + "_object"],
         hdrs = [name + "_header"],
         deps = [Label("//runtime/aot")],
-        includes = ["."],
+        strip_include_prefix = "/" + native.package_name(),
         linkstatic = True,
         **kwargs
     )

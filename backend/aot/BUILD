@@ -10,6 +10,7 @@ kiln_cc_library(
         "one_kernel.h",
     ],
     hdrs = ["compile_aot.h"],
+    linkopts = ["-ldl"],
     pch = "mlir",
     visibility = ["//:products"],
     deps = [

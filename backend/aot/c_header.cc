@@ -1,5 +1,7 @@
 #include "backend/aot/c_header.h"
 
+#include <dlfcn.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -16,8 +18,6 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 #include "base/status.h"
-#include "llvm/Analysis/TargetLibraryInfo.h"
-#include "llvm/TargetParser/Triple.h"
 
 namespace kiln {
 namespace {
@@ -25,8 +25,9 @@ namespace {
 // With a suffix, it is still a file's name.
 constexpr size_t kMaxNameLength = 200;
 
-// The keywords of C and C++, and the names that every program has.
+// The keywords of C and C++, and the names that every header relies on.
 constexpr std::string_view kTakenNames =
+    "NULL stdint "
     "alignas alignof and and_eq asm auto bitand bitor bool break case catch "
     "char class co_await co_return co_yield compl concept const const_cast "
     "consteval constexpr constinit continue decltype default delete do double "
@@ -38,13 +39,13 @@ constexpr std::string_view kTakenNames =
     "throw true try typedef typeid typename typeof typeof_unqual union unix "
     "unsigned using virtual void volatile while xor xor_eq";
 
+// A lookup in libm goes on to libc. Both are loaded for good.
 bool IsInCLibrary(std::string_view name) {
-  llvm::LibFunc function{};
-  return llvm::TargetLibraryInfoImpl(llvm::Triple("x86_64-unknown-linux-gnu"))
-      .getLibFunc(name, function);
+  static void* const kLibrary = dlopen("libm.so.6", RTLD_LAZY);
+  return dlsym(kLibrary, std::string(name).c_str()) != nullptr;
 }
 
-// "f32[input0.sizes[0], 8]"
+// "f32[input0->sizes[0], 8]"
 std::string DescribeOutput(const AotProgram::Output& output) {
   auto append = [](std::string* out, mlir::AffineExpr size) {
     if (auto symbol = mlir::dyn_cast<mlir::AffineSymbolExpr>(size)) {
@@ -104,8 +105,9 @@ absl::Status CheckFunctionName(std::string_view name) {
   const std::vector<std::string_view> taken = absl::StrSplit(kTakenNames, ' ');
   if (absl::c_contains(taken, name) || name.ends_with("_t"))
     return refuse("is reserved in C or C++");
-  if (name.starts_with("Kiln") || name.starts_with("KILN_"))
-    return refuse("starts as those of the Kiln runtime do");
+  if (name.starts_with("Kiln") || name.starts_with("KILN_") ||
+      name == "kiln_runtime")
+    return refuse("is kept for the Kiln runtime");
   if (IsInCLibrary(name))
     return refuse("would replace a function of the C library; add a prefix");
   return absl::OkStatus();

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -85,10 +86,27 @@ TEST(CompileAotTest, NamesWhatCannotBeDynamic) {
       {"y = f32[?,2,4] reshape(f32[?,4,2] x)", "a reshape that does more"},
       {"y = negate(c64[?] x)", "a complex type"},
       {"y = f32[?,4] broadcast(f32[4] x), dimensions={1}", "no input decides"},
+      {"zeros = f32[?] broadcast(ZERO), dimensions={}\n"
+       "y = tuple(negate(f32[?] x), zeros)",
+       "no input decides"},
       {"x = f32[?] parameter(0)\ny = () tuple()", "no results"},
   };
   for (const auto& [text, reason] : programs)
     EXPECT_THAT(Compile(text), FailsWith(reason)) << text;
+}
+
+TEST(CompileAotTest, TakesAnyRankOnlyIfAllArraysAreTied) {
+  auto takes_any_rank = [](std::string_view text) {
+    return absl::StrContains(Compile(text).value().header, "of any shape");
+  };
+  EXPECT_TRUE(takes_any_rank("y = add(f32[?,?] a, f32[?,?] b)"));
+  EXPECT_FALSE(takes_any_rank("y = add(f32[?,2] a, f32[?,2] b)"));
+  EXPECT_FALSE(takes_any_rank("y = add(f32[<=8] a, f32[<=8] b)"));
+  EXPECT_FALSE(
+      takes_any_rank("unused = f32[?] parameter(0)\n"
+                     "y = negate(f32[?] parameter(1))"));
+  EXPECT_THAT(Compile("y = tuple(negate(f32[?] a), negate(f32[?] b))"),
+              FailsWith("needs a kernel of its own"));
 }
 
 TEST(CompileAotTest, RefusesAChainPastOneKernelWithoutWalkingIt) {
@@ -106,14 +124,14 @@ TEST(CompileAotTest, RefusesNamesThatAreNotAFunctionsOwn) {
         << name;
   EXPECT_THAT(Compile(kNegate, {.name = std::string(201, 'a')}),
               FailsWith("at most 200"));
-  for (const char* name : {"int", "class", "main", "int32_t"})
+  for (const char* name : {"int", "class", "main", "int32_t", "NULL"})
     EXPECT_THAT(Compile(kNegate, {.name = name}), FailsWith("is reserved"))
         << name;
-  for (const char* name : {"tanh", "memcpy", "floorf"})
+  for (const char* name : {"tanh", "memcpy", "floorf", "select"})
     EXPECT_THAT(Compile(kNegate, {.name = name}), FailsWith("the C library"))
         << name;
-  EXPECT_THAT(Compile(kNegate, {.name = "KilnFree"}),
-              FailsWith("Kiln runtime"));
+  for (const char* name : {"KilnFree", "kiln_runtime"})
+    EXPECT_THAT(Compile(kNegate, {.name = name}), FailsWith("Kiln runtime"));
 }
 
 TEST(CompileAotTest, RefusesBadTargets) {

@@ -108,6 +108,18 @@ absl::StatusOr<OneKernel> OneKernel::Create(const HloModule& module,
   KILN_RETURN_IF_ERROR(Optimize(*kernel.optimized_, device));
   if (program.sizing == Sizing::kStatic) kernel.DescribeStaticOutputs(context);
   KILN_RETURN_IF_ERROR(kernel.Fuse());
+  // Simplification may have left no reduce. The outputs' axes are then all
+  // there are.
+  const Fusion& fusion = program.fusion;
+  if (program.reduces &&
+      llvm::none_of(fusion.members, [](const HloInstruction* op) {
+        return CombinesLines(*op);
+      })) {
+    if (fusion.outputs[0].shape().rank() == 1)
+      program.extents.resize(program.row_axes);
+    program.row_axes = 0;
+    program.reduces = false;
+  }
   for (HloInstruction* op : kernel.optimized_->entry()->instructions())
     kernel.shapes_.emplace_back(op, op->shape());
   return kernel;

@@ -89,6 +89,9 @@ class VariantPlanner {
       return Unimplemented("the kernel needs another to clear its counters");
     if (program_.sizing != Sizing::kStatic && plan.space.axis != Axis::kColumns)
       return ResourceExhausted("no tiling along the rows fits the device");
+    if (program_.sizing != Sizing::kStatic &&
+        plan.CombinesLines() != program_.reduces)
+      return Internal("the stand-in's plan has another space than the program");
     // A line's result is safe in place only if the kernel is made for that.
     std::erase_if(plan.overwrites, [&](const Overwrite& overwrite) {
       return !overwrite.required &&

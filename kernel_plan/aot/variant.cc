@@ -268,6 +268,12 @@ KernelVariant BindDynamic(KernelPlan plan, const AotProgram& program,
     binder.SpreadPoints(columns);
   }
 
+  // The stand-in's own iotas count along the last axis.
+  for (PlanNode& node : binder.plan().nodes) {
+    if (node.kind != NodeKind::kIndex) continue;
+    node.index = indexer.Position({axes - 1});
+    if (!program.reduces) node.lane_step.reset();
+  }
   const Dims all = AxisIndexer::Leading(axes);
   const Dims rows = AxisIndexer::Leading(program.row_axes);
   binder.ForEachAccess([&](PlanNode& node, const AotOperand* operand) {

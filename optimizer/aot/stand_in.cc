@@ -11,6 +11,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "base/status.h"
 #include "hlo/analysis/inputs.h"
 #include "hlo/analysis/symbolic_sizes.h"
@@ -82,32 +83,37 @@ void DropShapeAssertions(HloComputation& entry) {
   }
 }
 
-// Whether nothing in the program depends on a rank or a size.
-bool TakesAnyRank(const HloComputation& entry, const AotProgram& program) {
-  auto is_open = [](const AotProgram::Input& input) {
-    for (int dim = 0; dim < input.shape.rank(); ++dim) {
-      if (!input.shape.is_dynamic(dim) || input.shape.dim(dim) != 0)
-        return false;
+// Whether the program is elementwise, on scalars and on arrays of one shape of
+// which no size is known.
+bool TakesAnyRank(const HloComputation& entry, const SymbolicSizes& sizes,
+                  const AotProgram& program) {
+  const std::vector<const HloInstruction*> results = ResultsOf(entry);
+  const IndexExprs& common = sizes.Of(*results[0]);
+  const InputNumbers inputs = NumberInputs(entry);
+  absl::flat_hash_set<int64_t> tied;
+  for (const HloInstruction* op : entry.instructions()) {
+    if (op->shape().is_tuple()) continue;
+    if (const auto input = inputs.find(op); input != inputs.end()) {
+      if (sizes.Of(*op) == common) tied.insert(input->second);
+    } else if (op->opcode() == HloOpcode::kBroadcast) {
+      if (!op->dimensions().empty()) return false;
+    } else if (!KeepsIndex(*op) && !(op->opcode() == HloOpcode::kConstant &&
+                                     op->shape().is_scalar())) {
+      return false;
     }
-    return true;
-  };
-  auto is_neutral = [](const HloInstruction* op) {
-    if (op->opcode() == HloOpcode::kBroadcast) {
-      return op->dimensions().empty() &&
-             absl::c_count(op->shape().dims(), 0) == op->shape().rank();
-    }
-    return KeepsIndex(*op) || ClassOf(op->opcode()) == OpClass::kStructure ||
-           op->opcode() == HloOpcode::kParameter ||
-           (op->opcode() == HloOpcode::kConstant && op->shape().is_scalar());
-  };
-  return absl::c_all_of(program.inputs, is_open) &&
-         absl::c_any_of(program.inputs,
-                        [](const AotProgram::Input& input) {
-                          return !input.shape.is_scalar();
-                        }) &&
-         absl::c_all_of(entry.instructions(), is_neutral) &&
-         absl::c_none_of(ResultsOf(entry), [](const HloInstruction* result) {
-           return result->shape().is_scalar();
+  }
+  for (int64_t i = 0; i < std::ssize(program.inputs); ++i) {
+    if (!program.inputs[i].shape.is_scalar() && !tied.contains(i)) return false;
+  }
+  return !common.empty() &&
+         absl::c_count(results[0]->shape().dims(), 0) == std::ssize(common) &&
+         llvm::all_of(
+             common,
+             [](mlir::AffineExpr size) {
+               return mlir::isa_and_present<mlir::AffineSymbolExpr>(size);
+             }) &&
+         absl::c_all_of(results, [&](const HloInstruction* result) {
+           return sizes.Of(*result) == common;
          });
 }
 
@@ -371,7 +377,7 @@ absl::StatusOr<std::unique_ptr<HloModule>> MakeStandIn(
   KILN_RETURN_IF_ERROR(RemoveDeadCode(source).status());
   KILN_ASSIGN_OR_RETURN(SymbolicSizes sizes, InferSizes(entry, context));
 
-  const bool any_rank = TakesAnyRank(entry, program);
+  const bool any_rank = TakesAnyRank(entry, sizes, program);
   program.sizing = any_rank ? Sizing::kAnyRank : Sizing::kDynamic;
   StandInBuilder builder(entry, std::move(sizes), program);
   KILN_ASSIGN_OR_RETURN(HloComputation * stand_in,

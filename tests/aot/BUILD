@@ -9,6 +9,8 @@ PROGRAMS = [
     "rms_norm",
     "scaled_sum",
     "turn",
+    "unused_sum_points",
+    "unused_sum_rows",
     "views",
     "waves",
 ]

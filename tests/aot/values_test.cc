@@ -19,6 +19,8 @@
 #include "tests/cases/layers.h"
 #include "tests/simulate.h"
 #include "turn.h"
+#include "unused_sum_points.h"
+#include "unused_sum_rows.h"
 #include "views.h"
 #include "waves.h"
 
@@ -120,6 +122,12 @@ TEST(AotValuesTest, ReducesOverSeveralDimensions) {
 TEST(AotValuesTest, ReducesSeveralArraysToScalars) {
   CheckSizes(Wrap(first_max), "first_max",
              {{0}, {1}, {16}, {257}, {4096}, {100003}, {5 << 20}});
+}
+
+TEST(AotValuesTest, AReduceMayBeSimplifiedAway) {
+  const std::vector<Dims> sizes = {{1, 1}, {37, 24}, {600, 7}, {8, 0}};
+  CheckSizes(Wrap(unused_sum_rows), "unused_sum_rows", sizes);
+  CheckSizes(Wrap(unused_sum_points), "unused_sum_points", sizes);
 }
 
 TEST(AotValuesTest, RowsOfAFixedLength) {

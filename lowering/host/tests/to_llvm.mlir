@@ -1,4 +1,4 @@
-// RUN: kiln-opt %s | kiln-opt --kiln-lower-host-to-llvm --canonicalize > %t
+// RUN: kiln-opt %s --mlir-print-debuginfo | kiln-opt --kiln-lower-host-to-llvm --canonicalize > %t
 // RUN: FileCheck %s < %t
 // RUN: test "$(grep -c 'llvm.mlir.global .*"{} is odd' %t)" = 1
 // RUN: grep -F '"errors: add (model.py:7)' %t
