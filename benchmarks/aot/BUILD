@@ -1,4 +1,4 @@
-load("//third_party/rules:cc.bzl", "C_COPTS")
+load("//third_party/rules:cc.bzl", "kiln_c_binary")
 load("//tools:kiln_library.bzl", "kiln_library")
 
 # The example's softmax, at the sizes that aot_twins.c lists.
@@ -30,10 +30,9 @@ SIZES = [
     for size in SIZES
 ]
 
-cc_binary(
+kiln_c_binary(
     name = "aot_twins",
     srcs = ["aot_twins.c"],
-    copts = C_COPTS,
     visibility = ["//benchmarks:__pkg__"],
     deps = ["//examples/aot:softmax"] + [":softmax_%d_%d" % size for size in SIZES],
 )

@@ -1,4 +1,4 @@
-load("//third_party/rules:cc.bzl", "C_COPTS")
+load("//third_party/rules:cc.bzl", "kiln_c_binary")
 load("//tools:kiln_library.bzl", "kiln_library")
 
 exports_files(["softmax.hlo"])
@@ -14,10 +14,9 @@ kiln_library(
     visibility = ["//:products"],
 )
 
-cc_binary(
+kiln_c_binary(
     name = "pooled_softmax",
     srcs = ["pooled_softmax.c"],
-    copts = C_COPTS,
     visibility = ["//:products"],
     deps = [":softmax"],
 )

@@ -65,7 +65,8 @@ static void ReportError(void* user, int32_t code, const char* message) {
   fprintf(stderr, "error %d: %s\n", code, message);
 }
 
-static float Logit(int64_t index) { return (float)(index * 37 % 101) / 10; }
+/* A float holds it exactly. */
+static double Logit(int64_t index) { return (double)(index * 37 % 101) / 8; }
 
 /* The largest relative error in a softmax of those logits. */
 static double WorstError(const float* values, int64_t rows, int64_t columns) {
@@ -89,7 +90,7 @@ static bool Run(Pool* pool, int64_t rows, int64_t columns, bool in_place) {
   float* host = malloc(size_bytes);
   pool->spent = in_place ? logits.data : NULL;
   for (int64_t i = 0; host != NULL && i < rows * columns; ++i)
-    host[i] = Logit(i);
+    host[i] = (float)Logit(i);
 
   bool is_right =
       KilnUpload(context, logits.data, host, size_bytes) == KILN_OK &&

@@ -94,7 +94,7 @@ llvm::SmallVector<const llvm::Value*> Trace(const llvm::Value* pointer,
 
 class Instrumenter {
  public:
-  Instrumenter(llvm::Module& module)
+  explicit Instrumenter(llvm::Module& module)
       : module_(module), builder_(module.getContext()) {}
 
   absl::StatusOr<Program> Run(llvm::Function& kernel) && {

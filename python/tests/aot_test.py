@@ -7,12 +7,16 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import jax_kiln
 import numpy as np
 import pytest
 from jax import export
 from support import assert_close, normal
 
-RUNTIME = Path("runtime/aot/libkiln_runtime.so").absolute()
+# The build's, or else the installed package's.
+RUNTIME = os.environ.get("TEST_RUNTIME") or Path(jax_kiln.__file__).with_name(
+    "libkiln_runtime.so"
+)
 
 
 class Array(ctypes.Structure):
@@ -30,7 +34,7 @@ def compile_exported(folder, function, *shapes):
     program = folder / "program.mlirbc"
     exported = export.export(jax.jit(function), platforms=["cpu"])(*specs)
     program.write_bytes(exported.mlir_module_serialized)
-    command = ["tools/kiln", "aot", program, "--name=layer", "--arch=sim", "-o", folder]
+    command = ["kiln", "aot", program, "--name=layer", "--arch=sim", "-o", folder]
     return subprocess.run(command, capture_output=True, text=True)
 
 

@@ -1,4 +1,4 @@
-load("//third_party/rules:cc.bzl", "CUDA_COPTS", "C_COPTS", "kiln_cc_test")
+load("//third_party/rules:cc.bzl", "CUDA_COPTS", "kiln_c_binary", "kiln_cc_test")
 load("//tools:kiln_library.bzl", "kiln_library")
 
 PROGRAMS = [
@@ -25,11 +25,10 @@ PROGRAMS = [
     for name in PROGRAMS
 ]
 
-cc_binary(
+kiln_c_binary(
     name = "call",
     testonly = True,
     srcs = ["call.c"],
-    copts = C_COPTS,
     deps = [
         ":scaled_sum",
         "//examples/aot:softmax",
