@@ -52,7 +52,7 @@ class Shape {
   // The extents in the order of memory, slowest first.
   Dims PhysicalDims() const;
   Shape WithType(ElementType type) const;
-  // A dynamic dimension's extent is only its bound.
+  // A dynamic dimension's extent is only its bound, or 0 if it has none.
   bool is_dynamic(int64_t i) const { return (dynamic_dims_ >> i & 1) != 0; }
   Shape WithDynamic(int64_t i, bool dynamic = true) const;
 
