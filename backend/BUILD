@@ -31,6 +31,7 @@ kiln_cc_library(
         "//lowering",
         "//lowering/nvvm",
         "//lowering/ptx",
+        "//lowering/spirv",
         "//runtime:executable",
         "//runtime:verifier",
         "//target:device_spec",
@@ -52,6 +53,7 @@ kiln_cc_library(
         "//lowering",
         "//lowering/nvvm",
         "//lowering/ptx",
+        "//lowering/spirv",
         "//target:device_spec",
         "@env//:mlir",
     ],
@@ -160,6 +162,7 @@ kiln_cc_library(
         "//hlo",
         "//runtime:device",
         "//runtime:executable",
+        "//target:device_spec",
     ],
 )
 
@@ -182,6 +185,8 @@ kiln_cc_library(
         "//runtime:device",
         "//runtime/cuda:cuda_device",
         "//runtime/sim",
+        "//runtime/vulkan:vulkan_device",
+        "//target:device_spec",
     ],
 )
 

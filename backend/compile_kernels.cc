@@ -23,6 +23,7 @@
 #include "lowering/passes.h"
 #include "lowering/pipeline.h"
 #include "lowering/ptx/assemble_ptx.h"
+#include "lowering/spirv/pipeline.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -96,8 +97,8 @@ CompiledKernel ReadLaunch(FuncOp lowered) {
   return compiled;
 }
 
-absl::Status AddImages(Kernel& kernel, mlir::ModuleOp code,
-                       const DeviceSpec& device) {
+absl::Status AddCudaImages(Kernel& kernel, mlir::ModuleOp code,
+                           const DeviceSpec& device) {
   KILN_ASSIGN_OR_RETURN(PtxKernel ptx, TranslateToPtx(code, device));
   KILN_ASSIGN_OR_RETURN(Cubin cubin, AssemblePtx(ptx.ptx, device));
   kernel.static_shared_bytes = ptx.static_shared_bytes;
@@ -110,29 +111,65 @@ absl::Status AddImages(Kernel& kernel, mlir::ModuleOp code,
   return absl::OkStatus();
 }
 
+absl::Status AddSpirvImage(Kernel& kernel, mlir::Operation* code) {
+  KILN_ASSIGN_OR_RETURN(SpirvKernel spirv, SerializeSpirv(code));
+  kernel.static_shared_bytes = spirv.shared_bytes;
+  kernel.spirv = std::move(spirv.binary);
+  kernel.bindings = std::move(spirv.bindings);
+  return absl::OkStatus();
+}
+
+// Runs `add` on each kernel, and on the op of its name in `code`.
+absl::Status AddImages(
+    mlir::ModuleOp code, llvm::ArrayRef<ProgramKernel*> kernels,
+    llvm::function_ref<absl::Status(Kernel&, mlir::Operation*)> add) {
+  const mlir::SymbolTable symbols(code);
+  std::vector<absl::Status> outcomes(kernels.size());
+  mlir::parallelFor(code.getContext(), 0, kernels.size(), [&](size_t i) {
+    Kernel& kernel = kernels[i]->compiled.kernel;
+    outcomes[i] =
+        WithContext(add(kernel, symbols.lookup(kernel.name)), kernels[i]->name);
+  });
+  absl::Status status;
+  for (const absl::Status& outcome : outcomes) status.Update(outcome);
+  return status;
+}
+
 // Compiles the functions of `batch` into `kernels`, which has one for each.
 absl::Status CompileBatch(mlir::ModuleOp batch, const DeviceSpec& device,
                           llvm::ArrayRef<ProgramKernel*> kernels) {
   // For one kernel, threads would only add their start and their locks.
   if (kernels.size() > 1) batch.getContext()->enableMultithreading();
-  KILN_RETURN_IF_ERROR(LowerOutlinedKernelsToGpu(batch));
+  KILN_RETURN_IF_ERROR(LowerOutlinedKernelsToGpu(batch, device));
   for (auto [kernel, function] :
        llvm::zip_equal(kernels, batch.getOps<FuncOp>())) {
     kernel->compiled = ReadLaunch(function);
   }
+  if (device.api == DeviceApi::kVulkan) {
+    KILN_RETURN_IF_ERROR(LowerKernelBodiesToSpirv(batch, device));
+    return AddImages(batch, kernels, AddSpirvImage);
+  }
   KILN_RETURN_IF_ERROR(LowerKernelBodiesToNvvm(batch, device));
-  const mlir::OwningOpRef<mlir::ModuleOp> code = ExtractKernelModule(batch);
-  const mlir::SymbolTable symbols(*code);
-  std::vector<absl::Status> outcomes(kernels.size());
-  mlir::parallelFor(batch.getContext(), 0, kernels.size(), [&](size_t i) {
-    Kernel& kernel = kernels[i]->compiled.kernel;
-    outcomes[i] = WithContext(
-        AddImages(kernel, symbols.lookup<mlir::ModuleOp>(kernel.name), device),
-        kernels[i]->name);
-  });
-  absl::Status status;
-  for (const absl::Status& outcome : outcomes) status.Update(outcome);
-  return status;
+  return AddImages(*ExtractKernelModule(batch), kernels,
+                   [&](Kernel& kernel, mlir::Operation* code) {
+                     return AddCudaImages(
+                         kernel, mlir::cast<mlir::ModuleOp>(code), device);
+                   });
+}
+
+absl::Status CheckBufferSizes(FuncOp function, const DeviceSpec& device) {
+  for (const mlir::Type type : function.getArgumentTypes()) {
+    auto buffer = mlir::cast<mlir::MemRefType>(type);
+    if (!buffer.hasStaticShape()) continue;
+    const int64_t size_bytes =
+        buffer.getNumElements() * (buffer.getElementTypeBitWidth() / 8);
+    if (size_bytes <= device.max_buffer_bytes) continue;
+    return ResourceExhausted(
+        "%s has an array of %d bytes; the limit on %s is %d",
+        function.getName().str(), size_bytes, device.name,
+        device.max_buffer_bytes);
+  }
+  return absl::OkStatus();
 }
 
 // Null unless the function's kernel is a shared one.
@@ -183,8 +220,9 @@ absl::StatusOr<std::vector<ProgramKernel>> CompileKernels(
     const std::string& cache_folder) {
   std::vector<FuncOp> bodies, callers;
   for (FuncOp function : module.getOps<FuncOp>()) {
-    if (function.isPrivate())
-      (SharedCallIn(function) ? callers : bodies).push_back(function);
+    if (!function.isPrivate()) continue;
+    KILN_RETURN_IF_ERROR(CheckBufferSizes(function, device));
+    (SharedCallIn(function) ? callers : bodies).push_back(function);
   }
   KILN_ASSIGN_OR_RETURN(
       std::vector<ProgramKernel> kernels,

@@ -26,6 +26,7 @@
 #include "llvm/Support/raw_ostream.h"
 #include "lowering/nvvm/pipeline.h"
 #include "lowering/pipeline.h"
+#include "lowering/spirv/pipeline.h"
 #include "mlir/IR/MLIRContext.h"
 #include "runtime/verifier.h"
 
@@ -39,6 +40,7 @@ mlir::DialectRegistry AllDialects() {
   mlir::DialectRegistry registry;
   RegisterLoweringDialects(registry);
   RegisterNvvmDialects(registry);
+  RegisterSpirvDialects(registry);
   return registry;
 }
 
@@ -79,12 +81,16 @@ absl::StatusOr<std::string> PrintPlans(const HloModule& module,
   return text;
 }
 
-// These two stages show each kernel beside its caller, under the user's name.
+// These stages show each kernel beside its caller, under the user's name.
 absl::StatusOr<std::string> PrintLowered(mlir::ModuleOp module,
                                          const DeviceSpec& device,
                                          CompileStage stage) {
-  KILN_RETURN_IF_ERROR(LowerLhloToGpu(module));
+  KILN_RETURN_IF_ERROR(LowerLhloToGpu(module, device));
   if (stage == CompileStage::kGpu) return Print(module);
+  if (stage == CompileStage::kSpirv) {
+    KILN_RETURN_IF_ERROR(LowerKernelBodiesToSpirv(module, device));
+    return Print(module);
+  }
   KILN_RETURN_IF_ERROR(LowerKernelBodiesToNvvm(module, device));
   return Print(*ExtractKernelModule(module));
 }
@@ -102,7 +108,7 @@ absl::StatusOr<Compilation> CompileLhlo(mlir::ModuleOp module,
                                         KernelCache& cache,
                                         const std::string& cache_folder) {
   CompileReport report = ReportOnLhlo(module);
-  KILN_RETURN_IF_ERROR(OutlineKernels(module));
+  KILN_RETURN_IF_ERROR(OutlineKernels(module, device));
   KILN_ASSIGN_OR_RETURN(std::vector<ProgramKernel> kernels,
                         CompileKernels(module, device, cache, cache_folder));
   for (const auto& [name, compiled, was_cached] : kernels) {
@@ -156,10 +162,11 @@ absl::StatusOr<Outcome> RunStages(const HloModule& input,
   KILN_ASSIGN_OR_RETURN(const auto module, HloToLhloModule(buffers, planner));
   if (stop == CompileStage::kLhlo) return Outcome{Print(*module)};
   if (stop == CompileStage::kLinalg) {
-    KILN_RETURN_IF_ERROR(LowerLhloToLinalg(*module));
+    KILN_RETURN_IF_ERROR(LowerLhloToLinalg(*module, device));
     return Outcome{Print(*module)};
   }
-  if (stop == CompileStage::kGpu || stop == CompileStage::kNvvm) {
+  if (stop == CompileStage::kGpu || stop == CompileStage::kNvvm ||
+      stop == CompileStage::kSpirv) {
     KILN_ASSIGN_OR_RETURN(std::string text,
                           PrintLowered(*module, device, *stop));
     return Outcome{std::move(text)};
@@ -232,6 +239,12 @@ absl::StatusOr<std::vector<KernelCandidates>> Compiler::ListCandidates(
 
 absl::StatusOr<std::string> Compiler::Translate(const HloModule& module,
                                                 CompileStage stage) const {
+  if (device_.api == DeviceApi::kVulkan
+          ? stage == CompileStage::kNvvm || stage == CompileStage::kPtx
+          : stage == CompileStage::kSpirv) {
+    return InvalidArgument("code for %s has no stage %s", device_.name,
+                           kCompileStageNames[static_cast<int>(stage)]);
+  }
   KILN_ASSIGN_OR_RETURN(Outcome outcome,
                         RunStages(module, device_, options_, cache_, stage));
   return std::move(outcome.text);

@@ -31,12 +31,14 @@ enum class CompileStage : uint8_t {
   kNvvm,
   kPtx,
   kThunks,
+  // For Vulkan, in place of kNvvm and kPtx.
+  kSpirv,
 };
 
 // By CompileStage.
 inline constexpr std::string_view kCompileStageNames[] = {
-    "hlo",    "optimized-hlo", "plan", "buffers", "lhlo",
-    "linalg", "gpu",           "nvvm", "ptx",     "thunks"};
+    "hlo", "optimized-hlo", "plan", "buffers", "lhlo", "linalg",
+    "gpu", "nvvm",          "ptx",  "thunks",  "spirv"};
 
 struct Compilation {
   Executable executable;

@@ -10,10 +10,13 @@
 #include "absl/algorithm/container.h"
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "backend/input_program.h"
 #include "base/library/library_call.h"
 #include "base/status.h"
 #include "hlo/module.h"
+#include "target/device_spec.h"
+#include "target/vulkan.h"
 
 namespace kiln {
 namespace {
@@ -37,14 +40,32 @@ absl::StatusOr<std::string> FindRefusals(const Executable& executable,
   return reason;
 }
 
+// Why the device cannot run the executable's kernels, if new ones would help.
+// Nothing else takes SPIR-V, and Vulkan takes nothing else.
+absl::StatusOr<std::string> FindMismatch(const Executable& executable,
+                                         const DeviceSpec& device) {
+  KILN_ASSIGN_OR_RETURN(const DeviceSpec architecture,
+                        FindArchitecture(executable.architecture));
+  if (device.api == DeviceApi::kVulkan
+          ? CheckVulkanRuns(device, architecture).ok()
+          : architecture.api == device.api) {
+    return "";
+  }
+  return absl::StrCat("the program is for ", architecture.name,
+                      ", and the device is ", device.name);
+}
+
 }  // namespace
 
 absl::StatusOr<std::optional<Fallback>> AvoidRefusedCalls(
     const Executable& executable, Device& device, CompileOptions options,
     KernelCache* cache) {
-  KILN_ASSIGN_OR_RETURN(
-      std::string reason,
-      FindRefusals(executable, device, options.refused_calls));
+  KILN_ASSIGN_OR_RETURN(std::string reason,
+                        FindMismatch(executable, device.info().spec));
+  if (reason.empty()) {
+    KILN_ASSIGN_OR_RETURN(
+        reason, FindRefusals(executable, device, options.refused_calls));
+  }
   if (reason.empty()) return std::nullopt;
 
   const auto module = ParseInputProgram(executable.input_program);

@@ -24,7 +24,9 @@ struct Fallback {
 // Offers the executable's library calls to the device. If it refuses any, this
 // compiles the stored input program for it until it refuses none; the result
 // takes and gives the same arrays. Returns nothing if all is well as it is, and
-// an error if there is no way around a refused call.
+// an error if there is no way around a refused call. It also compiles again to
+// move a program to or from Vulkan, or to a Vulkan device that lacks what its
+// code needs.
 absl::StatusOr<std::optional<Fallback>> AvoidRefusedCalls(
     const Executable& executable, Device& device, CompileOptions options,
     KernelCache* cache = nullptr);

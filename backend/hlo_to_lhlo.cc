@@ -110,13 +110,13 @@ absl::Status OptimizeHlo(HloModule& module, const DeviceSpec& device,
     MakeResultsRowMajor(module.mutable_config());
   KILN_RETURN_IF_ERROR(
       LowerToOneReplica(module, /*keep_collectives=*/options.opt == 0));
-  const LibraryPolicy policy = {LibrariesOf(device), options.libraries,
-                                options.tf32, options.refused_calls,
-                                options.autotune};
+  const LibraryPolicy policy = {
+      LibrariesOf(device), options.libraries && HasLibraries(device),
+      options.tf32, options.refused_calls, options.autotune};
   KILN_RETURN_IF_ERROR(ExpandLibraryOps(module, policy));
   KILN_RETURN_IF_ERROR(
       PrepareExternalCalls(module, options.custom_call_targets));
-  KILN_RETURN_IF_ERROR(NormalizeModule(module));
+  KILN_RETURN_IF_ERROR(NormalizeModule(module, {}, HasLibraries(device)));
   ExpandSelectAndScatter(module);
   if (options.opt > 0 && (HasProducts(module) || HasLoops(module))) {
     // Stacks, transposes and epilogues are recognized in their simplest forms.

@@ -26,15 +26,16 @@ void VisitFields(Compiled& compiled, Visitor& visit) {
   auto& [kernel, arguments] = compiled;
   auto& [name, grid, block, static_shared_bytes, dynamic_shared_bytes,
          argument_count, registers, spill_bytes, cubin, ptx, bitcode,
-         cluster_blocks, scalars] = kernel;
+         cluster_blocks, scalars, spirv, bindings] = kernel;
   for (auto* number :
        {&grid.x, &grid.y, &grid.z, &block.x, &block.y, &block.z,
         &static_shared_bytes, &dynamic_shared_bytes, &argument_count,
         &registers, &spill_bytes, &cluster_blocks}) {
     visit(*number);
   }
-  for (auto* bytes : {&name, &cubin, &ptx, &bitcode}) visit(*bytes);
+  for (auto* bytes : {&name, &cubin, &ptx, &bitcode, &spirv}) visit(*bytes);
   visit(scalars);
+  visit(bindings);
   visit(arguments);
 }
 

@@ -3,12 +3,14 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "backend/options.h"
 #include "backend/sim_device/create_sim_device.h"
 #include "base/status.h"
 #include "runtime/cuda/cuda_device.h"
+#include "runtime/vulkan/vulkan_device.h"
 
 namespace kiln {
 
@@ -25,6 +27,12 @@ absl::StatusOr<GraphUse> ChooseGraphUse() {
 
 }  // namespace
 
+absl::StatusOr<DeviceSpec> SimulatedArchitecture(std::string_view name) {
+  KILN_ASSIGN_OR_RETURN(DeviceSpec spec, FindArchitecture(name));
+  if (spec.api == DeviceApi::kCuda) return spec;
+  return FindArchitecture(kDefaultArchitecture);
+}
+
 absl::StatusOr<DeviceChoice> ChooseDevice(
     const std::optional<std::string>& flag) {
   const std::string name =
@@ -32,7 +40,8 @@ absl::StatusOr<DeviceChoice> ChooseDevice(
   if (name == "auto") return DeviceChoice::kAuto;
   if (name == "sim") return DeviceChoice::kSim;
   if (name == "cuda") return DeviceChoice::kCuda;
-  return InvalidArgument("%s is '%s'; expected auto, sim or cuda",
+  if (name == "vulkan") return DeviceChoice::kVulkan;
+  return InvalidArgument("%s is '%s'; expected auto, sim, cuda or vulkan",
                          flag ? "--device" : EnvironmentName("device"), name);
 }
 
@@ -40,9 +49,11 @@ absl::StatusOr<OpenedDevice> OpenDevice(DeviceChoice choice,
                                         const SimOptions& sim_options) {
   if (choice != DeviceChoice::kSim) {
     KILN_ASSIGN_OR_RETURN(const GraphUse graphs, ChooseGraphUse());
+    const bool on_vulkan = choice == DeviceChoice::kVulkan;
     absl::StatusOr<std::unique_ptr<Device>> gpu =
-        OpenCudaDevice(/*ordinal=*/0, kCudaDriverLibrary, graphs);
-    if (choice == DeviceChoice::kCuda || !absl::IsUnavailable(gpu.status())) {
+        on_vulkan ? OpenVulkanDevice({.graphs = graphs})
+                  : OpenCudaDevice(/*ordinal=*/0, kCudaDriverLibrary, graphs);
+    if (choice != DeviceChoice::kAuto || !absl::IsUnavailable(gpu.status())) {
       if (sim_options.count_traffic) {
         return InvalidArgument(
             "only the simulator measures --stats; use --device sim");
@@ -51,7 +62,8 @@ absl::StatusOr<OpenedDevice> OpenDevice(DeviceChoice choice,
         return InvalidArgument(
             "only the simulator has --check-races; use --device sim");
       }
-      KILN_RETURN_IF_ERROR(WithContext(gpu.status(), "cannot use cuda"));
+      KILN_RETURN_IF_ERROR(WithContext(
+          gpu.status(), on_vulkan ? "cannot use vulkan" : "cannot use cuda"));
       return OpenedDevice{*std::move(gpu)};
     }
   }

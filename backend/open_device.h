@@ -10,10 +10,11 @@
 #include "absl/status/statusor.h"
 #include "runtime/device.h"
 #include "runtime/sim/sim_device.h"
+#include "target/device_spec.h"
 
 namespace kiln {
 
-enum class DeviceChoice : uint8_t { kAuto, kSim, kCuda };
+enum class DeviceChoice : uint8_t { kAuto, kSim, kCuda, kVulkan };
 
 // From the value of --device, or else from the environment.
 absl::StatusOr<DeviceChoice> ChooseDevice(
@@ -25,8 +26,12 @@ struct OpenedDevice {
   SimDevice* simulator = nullptr;
 };
 
-// kAuto takes the simulator if there is no GPU. One that is there but fails is
-// an error.
+// What the simulator is to model for a program of this architecture. It runs no
+// SPIR-V, so for Vulkan that is the default.
+absl::StatusOr<DeviceSpec> SimulatedArchitecture(std::string_view name);
+
+// kAuto takes the simulator if there is no NVIDIA GPU. One that is there but
+// fails is an error.
 absl::StatusOr<OpenedDevice> OpenDevice(DeviceChoice choice,
                                         const SimOptions& sim_options);
 

@@ -309,6 +309,9 @@ absl::StatusOr<KernelPlan> DraftAt(const Fusion& fusion, const Anchor& anchor,
                                    const DeviceSpec& device,
                                    mlir::MLIRContext* context) {
   KILN_ASSIGN_OR_RETURN(KernelPlan plan, BuildGraph(fusion, anchor, context));
+  if (plan.Has(NodeKind::kLookBack) && !device.blocks_may_wait) {
+    return Unimplemented("a block would wait for the scans of others");
+  }
   const bool reduces = plan.CombinesLines();
   const bool contracts = plan.Has(NodeKind::kContract);
   const bool scatters =

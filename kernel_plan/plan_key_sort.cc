@@ -84,8 +84,19 @@ class Planner {
     }
   }
 
-  KeySortPlan Run() && {
-    if (!TrySelection() && !TryNetwork() && !TryRadixOnChip()) Sweep();
+  absl::StatusOr<KeySortPlan> Run() && {
+    if (!TrySelection() && !TryNetwork() && !TryRadixOnChip()) {
+      if (!device_.blocks_may_wait)
+        return Unimplemented("a sweep's blocks would wait for each other");
+      Sweep();
+    }
+    for (const KeySortLaunch& launch : plan_.launches) {
+      if (launch.word_bits > (device_.has_int64 ? 2 : 1) * kRegisterBits &&
+          device_.api == DeviceApi::kVulkan) {
+        return Unimplemented("a key and its column take %d bits",
+                             launch.word_bits);
+      }
+    }
     return std::move(plan_);
   }
 
@@ -187,7 +198,8 @@ class Planner {
 
   bool TryRadixOnChip() {
     constexpr int64_t kIdleRatio = 8;
-    if (columns_ > kMaxLoneBlockItems * most_threads_ &&
+    if (device_.blocks_may_wait &&
+        columns_ > kMaxLoneBlockItems * most_threads_ &&
         rows_ * kIdleRatio < device_.core_count) {
       return false;
     }
@@ -464,7 +476,7 @@ absl::StatusOr<KeySortPlan> PlanKeySort(const InstructionSpec& sort,
     return ResourceExhausted("sorts %v; the limit is %d elements", shape,
                              kMaxElements);
   }
-  KeySortPlan plan = Planner(sort, device).Run();
+  KILN_ASSIGN_OR_RETURN(KeySortPlan plan, Planner(sort, device).Run());
   int64_t blocks = 0;
   for (const KeySortLaunch& launch : plan.launches) blocks += launch.blocks;
   if (blocks > device.max_grid_x) {

@@ -63,6 +63,7 @@ kiln_cc_library(
         "//base",
         "//dialects/kernel",
         "//dialects/lhlo",
+        "//target:device_spec",
         "@env//:mlir",
     ],
 )

@@ -20,9 +20,8 @@ namespace arith = ::mlir::arith;
 using ::mlir::Value;
 using Kind = arith::AtomicRMWKind;
 
-// The atomic that does all of the combiner's work, if there is one.
-std::optional<Kind> SingleAtomic(kernel::AtomicUpdateOp update,
-                                 bool float_add) {
+// The op on two whole words that is all of the combiner, if there is one.
+mlir::Operation* SoleOp(kernel::AtomicUpdateOp update) {
   mlir::Block& combiner = update.getCombiner().front();
   mlir::Operation* op = combiner.back().getOperand(0).getDefiningOp();
   const mlir::Type type = update.getValue().getType();
@@ -30,8 +29,12 @@ std::optional<Kind> SingleAtomic(kernel::AtomicUpdateOp update,
       type != update.getBuffer().getType().getElementType() ||
       !llvm::is_contained(op->getOperands(), combiner.getArgument(0)) ||
       !llvm::is_contained(op->getOperands(), combiner.getArgument(1))) {
-    return std::nullopt;
+    return nullptr;
   }
+  return op;
+}
+
+std::optional<Kind> KindOf(mlir::Operation* op, bool float_add) {
   if (mlir::isa<arith::AddFOp>(op) && float_add) return Kind::addf;
   return llvm::TypeSwitch<mlir::Operation*, std::optional<Kind>>(op)
       .Case([](arith::AddIOp) { return Kind::addi; })
@@ -82,7 +85,13 @@ struct ExpandAtomicsPass : impl::ExpandAtomicsPassBase<ExpandAtomicsPass> {
       if (mlir::failed(kernel::VerifyCombiner(update, type, 0)))
         return signalPassFailure();
       lanes::Builder b(update.getLoc(), update);
-      if (const std::optional<Kind> kind = SingleAtomic(update, floatAdd)) {
+      mlir::Operation* op = SoleOp(update);
+      const bool float_add = floatAdd && (doubleAdd || !type.isF64());
+      if (mlir::isa_and_present<arith::XOrIOp>(op)) {
+        b.create<kernel::AtomicXorOp>(update.getValue(), update.getBuffer(),
+                                      update.getIndex());
+      } else if (const std::optional<Kind> kind =
+                     op ? KindOf(op, float_add) : std::nullopt) {
         b.create<mlir::memref::AtomicRMWOp>(
             *kind, update.getValue(), update.getBuffer(), update.getIndex());
       } else {

@@ -26,6 +26,9 @@ def ShareKernelsPass : Pass<"kiln-share-kernels", "::mlir::ModuleOp"> {
 
     Needs: kernels are outlined.
   }];
+  let options = [
+    Option<"maxScalars", "max-scalars", "int64_t", "64",
+           "The most that one kernel may take">];
   let dependentDialects = [
     "::kiln::kernel::KernelDialect", "::mlir::arith::ArithDialect",
     "::mlir::memref::MemRefDialect"];
@@ -163,14 +166,17 @@ def ExpandAtomicsPass : Pass<"kiln-expand-atomics", "::mlir::func::FuncOp"> {
   let description = [{
     A combiner `(T, T) -> T` that is one add, minimum, maximum or bitwise op of
     32- or 64-bit integers, in either operand order, becomes one atomic; so does
-    an f32 or f64 add with `float-add`. Any other becomes a loop around a
+    a float add where the target has one. Any other becomes a loop around a
     compare-and-swap of the element's bits, which a NaN cannot keep from ending.
     Other signatures are refused.
   }];
   let options = [
     Option<"floatAdd", "float-add", "bool", "true",
-           "Whether the target adds floats atomically">];
+           "Whether the target adds floats atomically">,
+    Option<"doubleAdd", "double-add", "bool", "true",
+           "Whether those include f64">];
   let dependentDialects = [
+    "::kiln::kernel::KernelDialect",
     "::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect",
     "::mlir::scf::SCFDialect"];
 }

@@ -36,18 +36,18 @@ namespace {
 
 using ::mlir::func::FuncOp;
 
-void AddOutlinePass(mlir::OpPassManager& passes) {
+void AddOutlinePass(mlir::OpPassManager& passes, const DeviceSpec& device) {
   passes.addPass(createOutlineKernelsPass());
-  passes.addPass(createShareKernelsPass());
+  passes.addPass(createShareKernelsPass({device.max_scalars}));
 }
 
-void AddLinalgPasses(mlir::OpPassManager& passes) {
-  AddOutlinePass(passes);
+void AddLinalgPasses(mlir::OpPassManager& passes, const DeviceSpec& device) {
+  AddOutlinePass(passes, device);
   passes.addPass(createOutlinePartsPass());
   passes.addNestedPass<FuncOp>(createOpenFusionsPass());
 }
 
-void AddKernelPasses(mlir::OpPassManager& passes) {
+void AddKernelPasses(mlir::OpPassManager& passes, const DeviceSpec& device) {
   passes.addPass(createOutlinePartsPass());
   mlir::OpPassManager& kernel = passes.nest<FuncOp>();
   kernel.addPass(createOpenFusionsPass());
@@ -55,7 +55,8 @@ void AddKernelPasses(mlir::OpPassManager& passes) {
     kernel.addPass(createApplyTilingLevelPass({TilingLevelName(level).str()}));
   }
   kernel.addPass(createExpandAllReducePass());
-  kernel.addPass(createExpandAtomicsPass());
+  kernel.addPass(createExpandAtomicsPass(
+      {device.has_float32_atomic_add, device.has_float64_atomic_add}));
   kernel.addPass(createBufferizePass());
   kernel.addPass(createUnrollLinalgPass());
   kernel.addPass(createMapToLaunchPass());
@@ -71,9 +72,9 @@ void AddKernelPasses(mlir::OpPassManager& passes) {
   passes.addPass(createBindScalarsPass());
 }
 
-void AddGpuPasses(mlir::OpPassManager& passes) {
-  AddOutlinePass(passes);
-  AddKernelPasses(passes);
+void AddGpuPasses(mlir::OpPassManager& passes, const DeviceSpec& device) {
+  AddOutlinePass(passes, device);
+  AddKernelPasses(passes, device);
 }
 
 }  // namespace
@@ -98,25 +99,35 @@ void RegisterLoweringPasses() {
   mlir::registerPass([] { return mlir::createLowerAffinePass(); });
   mlir::registerGpuLaunchSinkIndexComputationsPass();
   mlir::registerGpuKernelOutliningPass();
-  mlir::PassPipelineRegistration<>("kiln-lower-lhlo-to-gpu",
-                                   "All the steps from LHLO to gpu.func",
-                                   AddGpuPasses);
+  mlir::PassPipelineRegistration<>(
+      "kiln-lower-lhlo-to-gpu", "All the steps from LHLO to gpu.func",
+      [](mlir::OpPassManager& passes) { AddGpuPasses(passes, {}); });
 }
 
-absl::Status LowerLhloToLinalg(mlir::ModuleOp module) {
-  return RunMlirPasses(module, AddLinalgPasses);
+absl::Status LowerLhloToLinalg(mlir::ModuleOp module,
+                               const DeviceSpec& device) {
+  return RunMlirPasses(module, [&](mlir::OpPassManager& passes) {
+    AddLinalgPasses(passes, device);
+  });
 }
 
-absl::Status LowerLhloToGpu(mlir::ModuleOp module) {
-  return RunMlirPasses(module, AddGpuPasses);
+absl::Status LowerLhloToGpu(mlir::ModuleOp module, const DeviceSpec& device) {
+  return RunMlirPasses(module, [&](mlir::OpPassManager& passes) {
+    AddGpuPasses(passes, device);
+  });
 }
 
-absl::Status OutlineKernels(mlir::ModuleOp module) {
-  return RunMlirPasses(module, AddOutlinePass);
+absl::Status OutlineKernels(mlir::ModuleOp module, const DeviceSpec& device) {
+  return RunMlirPasses(module, [&](mlir::OpPassManager& passes) {
+    AddOutlinePass(passes, device);
+  });
 }
 
-absl::Status LowerOutlinedKernelsToGpu(mlir::ModuleOp module) {
-  return RunMlirPasses(module, AddKernelPasses);
+absl::Status LowerOutlinedKernelsToGpu(mlir::ModuleOp module,
+                                       const DeviceSpec& device) {
+  return RunMlirPasses(module, [&](mlir::OpPassManager& passes) {
+    AddKernelPasses(passes, device);
+  });
 }
 
 absl::Status RunMlirPasses(

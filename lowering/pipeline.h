@@ -6,6 +6,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassManager.h"
+#include "target/device_spec.h"
 
 namespace kiln {
 
@@ -15,18 +16,23 @@ void RegisterLoweringDialects(mlir::DialectRegistry& registry);
 void RegisterLoweringPasses();
 
 // The first steps of LowerLhloToGpu: outlines the kernels, and opens them.
-absl::Status LowerLhloToLinalg(mlir::ModuleOp module);
+absl::Status LowerLhloToLinalg(mlir::ModuleOp module,
+                               const DeviceSpec& device = {});
 
 // Takes LHLO to one `gpu.module` for each distinct kernel. The function `main`
 // keeps its views and copies. In place of each kernel op it calls a function
 // that holds only a `gpu.launch_func`, or a call of such a function that
-// several share. Nothing here is specific to a vendor.
-absl::Status LowerLhloToGpu(mlir::ModuleOp module);
+// several share. Nothing here is specific to a vendor. `device` says which
+// atomics there are, and how many scalars a kernel may take.
+absl::Status LowerLhloToGpu(mlir::ModuleOp module,
+                            const DeviceSpec& device = {});
 
 // LowerLhloToGpu in two parts. The first leaves a private function for each
 // distinct kernel. The second takes a module of any of those.
-absl::Status OutlineKernels(mlir::ModuleOp module);
-absl::Status LowerOutlinedKernelsToGpu(mlir::ModuleOp module);
+absl::Status OutlineKernels(mlir::ModuleOp module,
+                            const DeviceSpec& device = {});
+absl::Status LowerOutlinedKernelsToGpu(mlir::ModuleOp module,
+                                       const DeviceSpec& device = {});
 
 // Runs the passes that `add_passes` adds, verifies their result, and turns
 // diagnostics into a status.

@@ -33,7 +33,6 @@ using ::mlir::func::FuncOp;
 
 // Together they stay within the 512 arguments that every driver takes.
 constexpr size_t kMaxBuffers = 256;
-constexpr size_t kMaxScalars = 64;
 
 lhlo::KernelOp KernelIn(FuncOp function) {
   return mlir::dyn_cast<lhlo::KernelOp>(function.front().front());
@@ -159,7 +158,7 @@ class Family {
 
   // Puts back into `pattern` all that the members agree on. Fails if they
   // disagree on too much.
-  mlir::LogicalResult Specialize(FuncOp pattern) {
+  mlir::LogicalResult Specialize(FuncOp pattern, int64_t max_scalars) {
     lhlo::KernelOp kernel = KernelIn(pattern);
     kernel.setPlanAttr(members_[0].plan.WithExtents(
         ExtentOf(&PlanAttr::getRows, Any(&ThreadGeometry::masks_rows)),
@@ -177,7 +176,7 @@ class Family {
             scalar, members_[0].constants[slot]);
       }
     }
-    return mlir::success(scalars_.size() <= kMaxScalars);
+    return mlir::success(std::ssize(scalars_) <= max_scalars);
   }
 
   // Replaces each member's kernel by a call.
@@ -238,6 +237,8 @@ class Family {
 };
 
 struct ShareKernelsPass : impl::ShareKernelsPassBase<ShareKernelsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     FunctionSet distinct;
     std::vector<mlir::OwningOpRef<FuncOp>> patterns;
@@ -255,7 +256,8 @@ struct ShareKernelsPass : impl::ShareKernelsPassBase<ShareKernelsPass> {
     for (mlir::OwningOpRef<FuncOp>& pattern : patterns) {
       const std::vector<Member>& members = families[*pattern];
       Family family(members);
-      if (members.size() == 1 || mlir::failed(family.Specialize(*pattern)))
+      if (members.size() == 1 ||
+          mlir::failed(family.Specialize(*pattern, maxScalars)))
         continue;
       FuncOp shared = pattern.release();
       shared.setName((shared.getName() + "_shared").str());

@@ -27,12 +27,14 @@ constexpr HloPass kRemoveDeadCode = {"remove-dead-code", RemoveDeadCode};
 constexpr HloPass kFlattenTuples = {"flatten-tuples", FlattenTuples};
 constexpr HloPass kHoistReduceInits = {"hoist-reduce-inits", HoistReduceInits};
 
+template <bool kHasLibraries>
 constexpr HloPass kNormalization[] = {
     kRemoveDeadCode,
     {"strip-layouts", StripLayouts},
     {"expand-sorts", ExpandSorts},
     {"expand-rng", ExpandRng},
-    {"expand-linear-algebra", ExpandLinearAlgebra},
+    {"expand-linear-algebra",
+     kHasLibraries ? ExpandLinearAlgebra : GenerateLinearAlgebra},
     {"inline-calls", InlineCalls},
     {"flatten-control-flow", FlattenControlFlow},
     kFlattenTuples,
@@ -70,9 +72,12 @@ constexpr int kMaxRounds = 8;
 
 }  // namespace
 
-absl::Status NormalizeModule(HloModule& module, PassOptions options) {
+absl::Status NormalizeModule(HloModule& module, PassOptions options,
+                             bool has_libraries) {
   module.mutable_config().is_scheduled = false;
-  return RunPasses(kNormalization, module, options).status();
+  return RunPasses(has_libraries ? kNormalization<true> : kNormalization<false>,
+                   module, options)
+      .status();
 }
 
 absl::Status SimplifyModule(HloModule& module, PassOptions options) {

@@ -34,7 +34,11 @@ namespace kiln {
 // Combiners and the bodies of maps. They hold only scalar parameters,
 // constants, bitcast-converts and elementwise instructions other than map, and
 // perhaps a tuple at the root.
-absl::Status NormalizeModule(HloModule& module, PassOptions options = {});
+//
+// Linear algebra. It is library calls, or loops and dots if the device has no
+// libraries.
+absl::Status NormalizeModule(HloModule& module, PassOptions options = {},
+                             bool has_libraries = true);
 
 // Makes a normalized module cheaper, and keeps it normalized.
 absl::Status SimplifyModule(HloModule& module, PassOptions options = {});

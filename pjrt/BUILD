@@ -57,20 +57,16 @@ kiln_cc_library(
 # The plugin, and all of the `kiln` tool but its main().
 cc_binary(
     name = "libkiln.so",
-    additional_linker_inputs = [
-        "exports.lds",
-        "shared_mlir.lds",
-    ],
+    additional_linker_inputs = ["exports.lds"],
     linkopts = [
         "-Wl,-z,defs,--undefined=KilnMain,-soname=libkiln.so",
         "-Wl,--version-script=$(location exports.lds)",
-    ] + select({
-        "@env//:release": [],
-        "//conditions:default": ["-Wl,--version-script=$(location shared_mlir.lds)"],
-    }),
+    ],
     linkshared = True,
     visibility = ["//visibility:public"],
     deps = [
+        # do not sort
+        "@env//:private_mlir",
         ":plugin",
         "//third_party/rules:old_libstdcxx",
         "//tools:kiln_main",

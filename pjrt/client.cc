@@ -65,7 +65,7 @@ absl::StatusOr<std::unique_ptr<Client>> CreateClient() {
   KILN_ASSIGN_OR_RETURN(const CompileOptions options, ResolveOptions({}));
   KILN_ASSIGN_OR_RETURN(const DeviceChoice choice, ChooseDevice(std::nullopt));
   SimOptions sim_options;
-  KILN_ASSIGN_OR_RETURN(sim_options.spec, FindArchitecture(options.arch));
+  KILN_ASSIGN_OR_RETURN(sim_options.spec, SimulatedArchitecture(options.arch));
   KILN_ASSIGN_OR_RETURN(OpenedDevice opened, OpenDevice(choice, sim_options));
   if (choice == DeviceChoice::kAuto && opened.simulator != nullptr) {
     static std::once_flag told;

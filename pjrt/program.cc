@@ -218,7 +218,7 @@ absl::Status GiveCosts(Compiled& compiled, CountedList<NamedValue>& out) {
 MemoryUse MemoryUseOf(const Executable& executable) {
   MemoryUse use = {};
   for (const Kernel& kernel : executable.kernels)
-    use.code_bytes += std::ssize(kernel.cubin);
+    use.code_bytes += std::ssize(kernel.cubin) + std::ssize(kernel.spirv);
   for (const Allocation& allocation : executable.allocations) {
     if (allocation.constant) use.code_bytes += allocation.size_bytes;
     if (allocation.parameter) use.argument_bytes += allocation.size_bytes;

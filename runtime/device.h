@@ -108,8 +108,8 @@ class Stream : public DeviceHandle {
   // Returns when all queued work has finished.
   virtual absl::Status Synchronize() = 0;
 
-  // The CUstream, for users' custom calls. Null on the simulator, whose
-  // addresses are the host's and whose work is never pending.
+  // The CUstream or the VkQueue, for users' custom calls. Null on the
+  // simulator, whose addresses are the host's and whose work is never pending.
   virtual void* native_handle() const = 0;
 };
 
@@ -122,6 +122,15 @@ struct DeviceInfo {
   int64_t memory_bytes = 0;
   // The last-level cache, which benchmarks flush; 0 if there is none.
   int64_t cache_bytes = 0;
+};
+
+// When thunks are replayed as graphs: CUDA's, or Vulkan's command buffers.
+enum class GraphUse : uint8_t {
+  kOff,
+  // Where that is quicker, and the driver accepts the graph.
+  kAuto,
+  // Wherever they can be, from their first run. A refused graph is an error.
+  kAlways,
 };
 
 class GraphFactory;  // graph.h

@@ -93,6 +93,12 @@ struct Kernel {
   // `argument_count`.
   std::vector<int64_t> scalars;
 
+  // The image for Vulkan, and for each argument its binding there. The
+  // arguments of one binding are the elements of an array of descriptors, in
+  // order.
+  std::string spirv;
+  std::vector<int64_t> bindings;
+
   bool operator==(const Kernel&) const = default;
 };
 

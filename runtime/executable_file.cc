@@ -134,6 +134,9 @@ void Write(const Kernel& kernel, wire::Kernel* out) {
   if (kernel.cluster_blocks != 1)
     out->set_cluster_blocks(kernel.cluster_blocks);
   out->mutable_scalars()->Assign(kernel.scalars.begin(), kernel.scalars.end());
+  out->set_spirv(kernel.spirv);
+  out->mutable_bindings()->Assign(kernel.bindings.begin(),
+                                  kernel.bindings.end());
 }
 
 Kernel Read(const wire::Kernel& in) {
@@ -151,6 +154,8 @@ Kernel Read(const wire::Kernel& in) {
       .bitcode = in.bitcode(),
       .cluster_blocks = in.has_cluster_blocks() ? in.cluster_blocks() : 1,
       .scalars = {in.scalars().begin(), in.scalars().end()},
+      .spirv = in.spirv(),
+      .bindings = {in.bindings().begin(), in.bindings().end()},
   };
 }
 

@@ -85,10 +85,28 @@ absl::Status VerifyAllocation(const Allocation& allocation) {
   return absl::OkStatus();
 }
 
+absl::Status VerifySpirv(const Kernel& kernel, const DeviceSpec& architecture) {
+  if (kernel.spirv.empty() || kernel.spirv.size() % sizeof(uint32_t) != 0) {
+    return InvalidArgument("its SPIR-V has %d bytes; expected whole words",
+                           kernel.spirv.size());
+  }
+  KILN_RETURN_IF_ERROR(
+      VerifyRange("the number of bindings", std::ssize(kernel.bindings),
+                  kernel.argument_count, kernel.argument_count));
+  for (const int64_t binding : kernel.bindings)
+    KILN_RETURN_IF_ERROR(
+        VerifyIndex("binding", binding, kernel.bindings.size()));
+  return VerifyRange("the number of scalars", std::ssize(kernel.scalars), 0,
+                     architecture.max_scalars);
+}
+
 absl::Status VerifyKernel(const Kernel& kernel,
                           const DeviceSpec& architecture) {
   if (kernel.name.empty()) return InvalidArgument("it has no name");
-  if (kernel.cubin.empty() && kernel.ptx.empty() && kernel.bitcode.empty()) {
+  if (architecture.api == DeviceApi::kVulkan) {
+    KILN_RETURN_IF_ERROR(VerifySpirv(kernel, architecture));
+  } else if (kernel.cubin.empty() && kernel.ptx.empty() &&
+             kernel.bitcode.empty()) {
     return InvalidArgument("it has no image");
   }
   KILN_RETURN_IF_ERROR(

@@ -10,8 +10,14 @@ package(default_visibility = [
 
 kiln_cc_library(
     name = "device_spec",
-    srcs = ["device_spec.cc"],
-    hdrs = ["device_spec.h"],
+    srcs = [
+        "device_spec.cc",
+        "vulkan.cc",
+    ],
+    hdrs = [
+        "device_spec.h",
+        "vulkan.h",
+    ],
     deps = ["//base"],
 )
 

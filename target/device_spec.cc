@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "target/vulkan.h"
 
 namespace kiln {
 namespace {
@@ -67,11 +68,14 @@ const std::vector<DeviceSpec>& CudaArchitectures() {
 }
 
 absl::StatusOr<DeviceSpec> FindArchitecture(std::string_view name) {
+  if (name.substr(0, name.find(':')) == kVulkanArchitecture)
+    return ParseVulkanArchitecture(name);
   std::vector<std::string_view> known;
   for (const DeviceSpec& spec : CudaArchitectures()) {
     if (spec.name == name) return spec;
     known.push_back(spec.name);
   }
+  known.push_back(kVulkanArchitecture);
   return InvalidArgument("unknown architecture '%s'; expected one of %s", name,
                          absl::StrJoin(known, ", "));
 }

@@ -2,6 +2,7 @@
 #define KILN_TARGET_DEVICE_SPEC_H_
 
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,9 +11,12 @@
 
 namespace kiln {
 
+// What runs an architecture's kernels. The simulator stands in for CUDA.
+enum class DeviceApi : uint8_t { kCuda, kVulkan };
+
 // What the compiler and the simulator know of an architecture.
 struct DeviceSpec {
-  // "sm_90", and 90.
+  // "sm_90", and 90. The name of a Vulkan architecture spells out its limits.
   std::string name;
   int compute_capability = 0;
   // The PTX ISA to emit, as 10 * major + minor.
@@ -45,12 +49,31 @@ struct DeviceSpec {
   double clock_hz = 0;
   double memory_bytes_per_second = 0;
   double launch_seconds = 2e-6;
+
+  DeviceApi api = DeviceApi::kCuda;
+  // Whether a block that has started is sure to go on while another waits for
+  // it.
+  bool blocks_may_wait = true;
+  // For one array of a kernel, and for the numbers that set apart kernels that
+  // share code.
+  int64_t max_buffer_bytes = std::numeric_limits<int64_t>::max();
+  int64_t max_scalars = 64;
+  bool has_int64 = true;
+  bool has_float64 = true;
+  // Loads and stores of 8 and 16 bits, in the device's memory.
+  bool has_narrow_storage = true;
+  bool has_int64_atomics = true;
+  bool has_float32_atomic_add = true;
+  bool has_float64_atomic_add = true;
+  // Whether arithmetic can be told never to flush them to zero.
+  bool keeps_subnormals = true;
 };
 
 // All NVIDIA architectures that Kiln compiles for, oldest first.
 const std::vector<DeviceSpec>& CudaArchitectures();
 
-// Looks up a name such as "sm_90". The error lists the known ones.
+// Looks up a name such as "sm_90", "vulkan" or "vulkan:subgroup=8". The error
+// lists the known ones.
 absl::StatusOr<DeviceSpec> FindArchitecture(std::string_view name);
 
 // The architecture to use where no device or flag names one.

@@ -61,6 +61,10 @@ struct LibrarySpec {
   int64_t min_attention_keys = 16;
 };
 
+inline bool HasLibraries(const DeviceSpec& device) {
+  return device.api == DeviceApi::kCuda;
+}
+// Of a device that has them.
 LibrarySpec LibrariesOf(const DeviceSpec& device);
 
 }  // namespace kiln

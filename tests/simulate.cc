@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -50,9 +51,10 @@ std::unique_ptr<SimDevice> CreateStrictSimulator() {
 }
 
 absl::Status RunAndCompare(Device& device, const Executable& executable,
-                           const Reference& reference) {
+                           const Reference& reference, bool shuffles) {
   KILN_ASSIGN_OR_RETURN(const std::vector<Literal> results,
-                        Run(device, executable, reference.arguments, kSeed));
+                        Run(device, executable, reference.arguments,
+                            shuffles ? std::optional(kSeed) : std::nullopt));
   if (results.size() != reference.results.size()) {
     return Internal("got %d results, want %d", results.size(),
                     reference.results.size());
@@ -60,7 +62,10 @@ absl::Status RunAndCompare(Device& device, const Executable& executable,
   std::string mismatches;
   for (size_t i = 0; i < results.size(); ++i) {
     const auto& [label, value, tolerance] = reference.results[i];
-    const absl::Status match = CompareLiterals(results[i], value, tolerance);
+    const absl::Status match =
+        reference.may_flush ? CompareLiterals(FlushSubnormals(results[i]),
+                                              FlushSubnormals(value), tolerance)
+                            : CompareLiterals(results[i], value, tolerance);
     if (match.ok()) continue;
     absl::StrAppendFormat(&mismatches, "\nresult %d, %s: %s", i, label,
                           match.message());

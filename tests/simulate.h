@@ -34,10 +34,10 @@ absl::StatusOr<SimRun> Simulate(const Reference& reference,
 // The simulator that those use.
 std::unique_ptr<SimDevice> CreateStrictSimulator();
 
-// Runs the reference's program, with its thunks in a shuffled order. Results
-// that differ are an error that names each of them.
+// Runs the reference's program, with its thunks in a shuffled order or else as
+// graphs. Results that differ are an error that names each of them.
 absl::Status RunAndCompare(Device& device, const Executable& executable,
-                           const Reference& reference);
+                           const Reference& reference, bool shuffles = true);
 
 }  // namespace kiln::tests
 

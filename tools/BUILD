@@ -3,6 +3,7 @@ load("//third_party/rules:cc.bzl", "kiln_cc_binary", "kiln_cc_library", "kiln_cc
 kiln_cc_binary(
     name = "kiln",
     srcs = ["kiln.cc"],
+    opens_vulkan = True,
     visibility = ["//visibility:public"],
     deps = [":kiln_main"],
 )
@@ -79,6 +80,8 @@ kiln_cc_library(
         "//runtime:run",
         "//runtime/cuda:cuda_device",
         "//runtime/sim",
+        "//runtime/vulkan:vulkan_device",
+        "//target:device_spec",
         "@env//:mlir",
     ],
 )
@@ -167,6 +170,7 @@ kiln_cc_binary(
         "//lowering",
         "//lowering/host",
         "//lowering/nvvm",
+        "//lowering/spirv",
         "@env//:mlir",
     ],
 )

@@ -29,6 +29,7 @@
 #include "runtime/run.h"
 #include "runtime/sim/sim_device.h"
 #include "target/device_spec.h"
+#include "target/vulkan.h"
 #include "tools/command_line.h"
 #include "tools/output.h"
 #include "tools/program.h"
@@ -93,13 +94,21 @@ std::vector<Literal> RandomInputs(absl::Span<const Shape> shapes,
 absl::Status CompileForDevice(const Arguments& arguments,
                               const CompileOptions& options, Job& job) {
   const DeviceInfo& device = job.device->info();
-  if (arguments.Has("arch") && options.arch != device.spec.name) {
-    return InvalidArgument(
-        "--arch is %s, but HLO is compiled for the GPU that runs it: %s",
-        options.arch, device.description);
+  DeviceSpec spec = device.spec;
+  if (arguments.Has("arch") && options.arch != spec.name) {
+    KILN_ASSIGN_OR_RETURN(spec, FindArchitecture(options.arch));
+    if (device.spec.api != DeviceApi::kVulkan) {
+      return InvalidArgument(
+          "--arch is %s, but HLO is compiled for the GPU that runs it: %s",
+          options.arch, device.description);
+    }
+    KILN_RETURN_IF_ERROR(
+        WithContext(CheckVulkanRuns(device.spec, spec),
+                    absl::StrCat("--arch is ", options.arch,
+                                 ", but the device is ", device.spec.name)));
   }
   absl::StatusOr<Compilation> compiled =
-      Compiler(device.spec, options).Compile(*job.module);
+      Compiler(std::move(spec), options).Compile(*job.module);
   KILN_RETURN_IF_ERROR(
       WithContext(compiled.status(), InputName(arguments.file())));
   job.executable = std::move(compiled->executable);
@@ -118,8 +127,8 @@ std::vector<Flag> WithJobFlags(const std::vector<Flag>& flags) {
        .repeatable = true},
       {"seed", "N", "the seed of random inputs; 0 by default"},
       {"device", "NAME",
-       "cuda, sim, or auto (the default): cuda if there is a GPU\n"
-       "(also KILN_DEVICE)"},
+       "cuda, vulkan, sim, or auto (the default): cuda if there is\n"
+       "such a GPU, and else sim (also KILN_DEVICE)"},
   };
   all.insert(all.end(), flags.begin(), flags.end());
   return WithOptionFlags(std::move(all));
@@ -155,7 +164,7 @@ absl::StatusOr<Job> PrepareJob(const Arguments& arguments,
                               : job.executable.parameter_shapes));
   }
 
-  KILN_ASSIGN_OR_RETURN(sim_options.spec, FindArchitecture(options.arch));
+  KILN_ASSIGN_OR_RETURN(sim_options.spec, SimulatedArchitecture(options.arch));
   KILN_ASSIGN_OR_RETURN(OpenedDevice opened, OpenDevice(choice, sim_options));
   job.device = std::move(opened.device);
   job.simulator = opened.simulator;
@@ -166,7 +175,10 @@ absl::StatusOr<Job> PrepareJob(const Arguments& arguments,
       std::optional<Fallback> fallback,
       AvoidRefusedCalls(job.executable, *job.device, options));
   if (fallback) {
-    Tell(absl::StrCat(fallback->reason, "; using generated kernels instead"));
+    Tell(absl::StrCat(fallback->reason,
+                      fallback->options.refused_calls.empty()
+                          ? "; compiled it again"
+                          : "; using generated kernels instead"));
     job.executable = std::move(fallback->compilation.executable);
     job.report = std::move(fallback->compilation.report);
     options = std::move(fallback->options);

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/status.h"
 #include "hlo/module.h"
+#include "target/vulkan.h"
 #include "tools/command_line.h"
 #include "tools/commands.h"
 #include "tools/output.h"
@@ -34,8 +35,10 @@ absl::StatusOr<CompileStage> ParseStage(
 
 absl::Status Translate(const Arguments& arguments) {
   KILN_ASSIGN_OR_RETURN(CompileStage stage, ParseStage(arguments.Get("to")));
-  KILN_ASSIGN_OR_RETURN(CompileOptions options,
-                        ResolveOptions(GivenOptions(arguments)));
+  OptionValues given = GivenOptions(arguments);
+  if (stage == CompileStage::kSpirv && !EnvironmentValue("arch"))
+    given.try_emplace("arch", kVulkanArchitecture);
+  KILN_ASSIGN_OR_RETURN(CompileOptions options, ResolveOptions(given));
   KILN_ASSIGN_OR_RETURN(Compiler compiler, Compiler::Create(options));
   KILN_RETURN_IF_ERROR(CheckOutputs(arguments, {"output"}));
   KILN_ASSIGN_OR_RETURN(std::unique_ptr<HloModule> module,
@@ -56,7 +59,7 @@ Command TranslateCommand() {
       .flags = WithOptionFlags({
           {"to", "STAGE",
            "hlo, optimized-hlo, plan, buffers, lhlo, linalg, gpu,\n"
-           "nvvm, ptx or thunks"},
+           "nvvm, ptx, spirv or thunks"},
           {"output", "FILE", "where to write; standard output by default", 'o'},
       }),
       .run = Translate,

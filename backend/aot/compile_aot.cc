@@ -54,6 +54,9 @@ absl::StatusOr<std::vector<Architecture>> ParseTargets(
     if (!device.ok())
       return InvalidArgument("%s, or sim, or sim:ARCH",
                              device.status().message());
+    if (device->api != DeviceApi::kCuda)
+      return Unimplemented(
+          "ahead-of-time kernels run on cuda and sim, not on %s", name);
     const int capability = device->compute_capability;
     if (on_sim &&
         std::exchange(simulated, capability).value_or(capability) != capability)

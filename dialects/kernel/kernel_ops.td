@@ -104,6 +104,14 @@ def Kernel_WordIsElement : TypesMatchWith<
     "the word is an element of the buffer", "buffer", "word",
     "::llvm::cast<::mlir::MemRefType>($_self).getElementType()">;
 
+def Kernel_AtomicXorOp : Kernel_ElementOp<"atomic_xor", [MemRead, MemWrite],
+    (ins Kernel_Word:$word), (ins), [Kernel_WordIsElement]> {
+  let summary = "The one bitwise atomic that `memref.atomic_rmw` lacks";
+  let assemblyFormat = [{
+    $word `into` $buffer `[` $index `]` attr-dict `:` type($buffer)
+  }];
+}
+
 def Kernel_PublishOp : Kernel_ElementOp<"publish", [MemWrite],
     (ins Kernel_Word:$word), (ins), [Kernel_WordIsElement]> {
   let summary = "Stores a word, not zero, that other blocks may be waiting for";

@@ -63,6 +63,13 @@ struct LowerAtomicsPass : impl::LowerAtomicsPassBase<LowerAtomicsPass> {
               .getResult());
       op.erase();
     });
+    getOperation().walk([&](kernel::AtomicXorOp op) {
+      mlir::ImplicitLocOpBuilder b(op.getLoc(), op);
+      b.create<LLVM::AtomicRMWOp>(LLVM::AtomicBinOp::_xor,
+                                  pointers.At(b, op.getBuffer(), op.getIndex()),
+                                  op.getWord(), kOrder, kScope);
+      op.erase();
+    });
     getOperation().walk([&](kernel::PublishOp op) {
       mlir::ImplicitLocOpBuilder b(op.getLoc(), op);
       MakeAtomic(

@@ -367,7 +367,8 @@ void SplitScan(HloInstruction& scan, const DeviceSpec& device,
                   .inner = Product(dims.subspan(dimension + 1))};
   const ElementType type = Widened(scan.shape().type());
   const bool in_one_pass =
-      form.inner == 1 && !reverse && BitWidth(type) <= kMaxLookBackBits &&
+      device.blocks_may_wait && form.inner == 1 && !reverse &&
+      BitWidth(type) <= kMaxLookBackBits &&
       form.outer < int64_t{2} * device.core_count &&
       form.reduced > kMaxTilesInOneBlock * kScanTileElements;
   const std::optional<Split> split =

@@ -15,15 +15,17 @@
 
 namespace kiln {
 
-// The arithmetic that surrounds a library call. Real and complex arrays are
-// treated alike.
+// The arithmetic that surrounds a library call, or stands in for one. Real and
+// complex arrays are treated alike.
 class ArrayBuilder {
  public:
   using Array = HloInstruction*;
 
-  explicit ArrayBuilder(HloBuilder& hlo) : hlo_(hlo) {}
+  explicit ArrayBuilder(HloBuilder& hlo, bool has_libraries = true)
+      : hlo_(hlo), has_libraries_(has_libraries) {}
 
   HloBuilder& hlo() const { return hlo_; }
+  bool has_libraries() const { return has_libraries_; }
 
   // An array of `shape` whose elements are all `value`. A complex NaN has NaN
   // in both parts.
@@ -44,6 +46,7 @@ class ArrayBuilder {
 
  private:
   HloBuilder& hlo_;
+  bool has_libraries_;
 };
 
 // 0, 1, ..., count - 1

@@ -15,6 +15,7 @@
 #include "hlo/attributes.h"
 #include "hlo/opcode.h"
 #include "optimizer/builder.h"
+#include "optimizer/linear_algebra/generated_fft.h"
 
 namespace kiln {
 namespace {
@@ -35,6 +36,7 @@ absl::StatusOr<Array> CallFft(const ArrayBuilder& builder, Transform transform,
   std::ranges::copy_if(lengths, std::back_inserter(call.lengths),
                        [](int64_t length) { return length > 1; });
   if (call.lengths.empty()) return input;
+  if (!builder.has_libraries()) return GenerateFft(builder, call, input, shape);
   std::vector<Shape> outputs = {shape};
   if (to_real) outputs.push_back(input->shape());
   KILN_ASSIGN_OR_RETURN(const std::vector<Array> arrays,

@@ -7,7 +7,7 @@
 
 namespace kiln {
 
-// The value of an `fft`, made from library calls.
+// The value of an `fft`, made from library calls or from dots.
 absl::StatusOr<HloInstruction*> ExpandFft(const HloInstruction& fft,
                                           const ArrayBuilder& builder);
 

@@ -28,19 +28,27 @@ absl::StatusOr<HloInstruction*> Expand(const HloInstruction& instruction,
   return value;
 }
 
-}  // namespace
-
-absl::StatusOr<bool> ExpandLinearAlgebra(HloModule& module) {
+absl::StatusOr<bool> ExpandAll(HloModule& module, bool has_libraries) {
   absl::Status status;
   const bool changed =
       Rewrite(module, [&](HloInstruction& instruction, HloBuilder& builder) {
         const absl::StatusOr<HloInstruction*> value =
-            Expand(instruction, ArrayBuilder(builder));
+            Expand(instruction, ArrayBuilder(builder, has_libraries));
         status.Update(value.status());
         return value.value_or(nullptr);
       });
   KILN_RETURN_IF_ERROR(status);
   return changed;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> ExpandLinearAlgebra(HloModule& module) {
+  return ExpandAll(module, /*has_libraries=*/true);
+}
+
+absl::StatusOr<bool> GenerateLinearAlgebra(HloModule& module) {
+  return ExpandAll(module, /*has_libraries=*/false);
 }
 
 }  // namespace kiln

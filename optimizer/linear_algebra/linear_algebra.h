@@ -11,6 +11,9 @@ namespace kiln {
 // and ordinary instructions, which may be complex, empty or tuples.
 absl::StatusOr<bool> ExpandLinearAlgebra(HloModule& module);
 
+// The same with loops and dots, and no library call. Eigh is an error.
+absl::StatusOr<bool> GenerateLinearAlgebra(HloModule& module);
+
 }  // namespace kiln
 
 #endif  // KILN_OPTIMIZER_LINEAR_ALGEBRA_LINEAR_ALGEBRA_H_

@@ -15,6 +15,8 @@
 #include "hlo/attributes.h"
 #include "hlo/opcode.h"
 #include "optimizer/builder.h"
+#include "optimizer/linear_algebra/generated_solvers.h"
+#include "optimizer/linear_algebra/matrices.h"
 #include "optimizer/linear_algebra/permutation.h"
 
 // The libraries are column-major, so each sees the transpose of its operand.
@@ -95,6 +97,7 @@ class Expander {
                     hlo_.Iota(ElementType::kS32, shapes_[2].dims(),
                               shapes_[2].rank() - 1)};
     }
+    if (!builder_.has_libraries()) return Generate();
     switch (op_.kind) {
       case MatrixOp::Kind::kCholesky:
         return Cholesky(operands_[0]);
@@ -108,6 +111,48 @@ class Expander {
         return HouseholderProduct(Transpose(operands_[0]), operands_[1]);
       case MatrixOp::Kind::kEigh:
         return Eigh(operands_[0]);
+    }
+  }
+
+  absl::StatusOr<Arrays> Generate() const {
+    auto operand = [&](size_t i) {
+      return Matrices::Of(builder_, operands_[i]);
+    };
+    auto result = [&](size_t i, const Matrices& value) {
+      return hlo_.Reshape(value.array(), shapes_[i].dims());
+    };
+    switch (op_.kind) {
+      case MatrixOp::Kind::kCholesky: {
+        const auto [factor, failure] =
+            GenerateCholesky(operand(0), op_.options.lower);
+        Array info = hlo_.Reshape(failure.array(), BatchDims(shapes_[0]));
+        return Arrays{NanUnlessOk(result(0, factor), info), nullptr, info};
+      }
+      case MatrixOp::Kind::kTriangularSolve:
+        return Arrays{result(
+            0, GenerateTriangularSolve(operand(0), operand(1), op_.options))};
+      case MatrixOp::Kind::kLu: {
+        const auto [factors, rows] = GenerateLu(operand(0));
+        Array pivots = result(1, rows);
+        return Arrays{
+            result(0, factors), pivots,
+            PermutationOfPivots(pivots, shapes_[2].dims().back(), builder_)};
+      }
+      case MatrixOp::Kind::kQr: {
+        const auto [factors, tau] = GenerateQr(operand(0));
+        return Arrays{result(0, factors), result(1, tau)};
+      }
+      case MatrixOp::Kind::kHouseholderProduct: {
+        const Matrices reflectors = operand(0);
+        const Matrices tau(
+            builder_,
+            hlo_.Reshape(operands_[1], {reflectors.count(), 1,
+                                        operands_[1]->shape().dims().back()}));
+        return Arrays{result(0, GenerateHouseholderProduct(reflectors, tau))};
+      }
+      case MatrixOp::Kind::kEigh:
+        return Unimplemented(
+            "Eigh needs a vendor's library, and the device has none");
     }
   }
 

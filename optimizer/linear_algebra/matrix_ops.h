@@ -8,7 +8,8 @@
 
 namespace kiln {
 
-// The value of `instruction`, which is `op`, made from a library call.
+// The value of `instruction`, which is `op`, made from a library call or from
+// loops.
 absl::StatusOr<HloInstruction*> ExpandMatrixOp(
     const HloInstruction& instruction, const MatrixOp& op,
     const ArrayBuilder& builder);

@@ -216,9 +216,12 @@ absl::Status SortByKeys(HloModule& module, const DeviceSpec& device) {
     for (HloInstruction* instruction : computation->PostOrder()) {
       std::vector<SortKey> keys = UsableKeys(*instruction);
       if (keys.empty()) continue;
-      KILN_RETURN_IF_ERROR(
-          WithContext(SortRewriter(*instruction, device).Run(std::move(keys)),
-                      instruction->Describe()));
+      const absl::Status status =
+          SortRewriter(*instruction, device).Run(std::move(keys));
+      // Where the device has no plan, the sort stays, and what was added is
+      // dead.
+      if (!absl::IsUnimplemented(status))
+        KILN_RETURN_IF_ERROR(WithContext(status, instruction->Describe()));
       changed = true;
     }
     if (changed) RemoveDeadInstructions(*computation);

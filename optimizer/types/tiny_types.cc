@@ -52,11 +52,14 @@ Expr DecodeFloat(const Expr& bytes, ElementType type) {
     return Select(bits == bits.LikeBits(format.nan), kNan,
                   Max(bits << shift, least).Reinterpret(kF32));
   }
-  // With the mantissas lined up, a product corrects the bias, of subnormals
-  // too.
+  // With the mantissas lined up, a sum corrects the bias. A subnormal has then
+  // gained a leading one, and is the less for losing it. No step is subnormal
+  // in f32, which some devices flush.
   const Expr magnitude = bits & bits.LikeBits(format.sign - 1);
-  Expr value = (magnitude << shift).Reinterpret(kF32) *
-               std::ldexp(1.0, wide.bias - format.bias);
+  const Expr normal = ((magnitude << shift) +
+                       std::ldexp(wide.bias - format.bias, wide.mantissa_bits))
+                          .Reinterpret(kF32);
+  Expr value = Min(normal, normal * 2 - std::ldexp(1.0, 1 - format.bias));
   const Expr overflow = bits.LikeBits(format.overflow);
   if (format.has_infinity) {
     value = Select(magnitude > overflow, kNan,

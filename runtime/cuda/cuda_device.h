@@ -1,7 +1,6 @@
 #ifndef KILN_RUNTIME_CUDA_CUDA_DEVICE_H_
 #define KILN_RUNTIME_CUDA_CUDA_DEVICE_H_
 
-#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -13,15 +12,6 @@
 namespace kiln {
 
 inline constexpr std::string_view kCudaDriverLibrary = "libcuda.so.1";
-
-// When thunks are replayed as CUDA graphs.
-enum class GraphUse : uint8_t {
-  kOff,
-  // Where that is quicker, and the driver accepts the graph.
-  kAuto,
-  // Wherever they can be, from their first run. A refused graph is an error.
-  kAlways,
-};
 
 // Loads the driver and opens an NVIDIA GPU. The error is Unavailable if there
 // is no driver, no such GPU, or only one that is too old.

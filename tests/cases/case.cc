@@ -1,7 +1,10 @@
 #include "tests/cases/case.h"
 
+#include <cmath>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <random>
 #include <string>
 #include <string_view>
@@ -113,8 +116,8 @@ std::string Case::Hlo() const {
   return text + "}\n";
 }
 
-absl::StatusOr<Reference> Case::MakeReference() const {
-  Reference reference;
+absl::StatusOr<Reference> Case::MakeReference(bool may_flush) const {
+  Reference reference = {.may_flush = may_flush};
   KILN_ASSIGN_OR_RETURN(reference.module, ParseHlo(Hlo(), name_));
   const ModuleConfig& config = reference.module->config();
   for (size_t i = 0; i < fills_.size(); ++i) {
@@ -123,6 +126,10 @@ absl::StatusOr<Reference> Case::MakeReference() const {
       reference.arguments.push_back(
           fills_[i](shape.Subshape(leaf), reference.arguments.size()));
     }
+  }
+  if (may_flush) {
+    for (Literal& argument : reference.arguments)
+      argument = FlushSubnormals(std::move(argument));
   }
   KILN_ASSIGN_OR_RETURN(std::vector<Literal> values,
                         Evaluate(*reference.module, reference.arguments));
@@ -135,6 +142,26 @@ absl::StatusOr<Reference> Case::MakeReference() const {
         {output.label, std::move(values[i]), output.tolerance});
   }
   return reference;
+}
+
+Literal FlushSubnormals(Literal array) {
+  const ElementType type = ComponentType(array.type());
+  if (!IsFloat(type) || IsTiny(type)) return array;
+  // A product that would round up to the least normal number is flushed too.
+  const double least = type == ElementType::kF64
+                           ? std::numeric_limits<double>::min()
+                           : std::numeric_limits<float>::min();
+  auto flush = [&](double x) {
+    return std::abs(x) <= least ? std::copysign(0, x) : x;
+  };
+  for (int64_t i = 0; i < array.element_count(); ++i) {
+    // A NaN keeps its bits.
+    const std::complex<double> z = array.GetComplex(i);
+    if (std::abs(z.real()) <= least ||
+        (IsComplex(array.type()) && std::abs(z.imag()) <= least))
+      array.SetComplex(i, {flush(z.real()), flush(z.imag())});
+  }
+  return array;
 }
 
 std::string ArrayText(ElementType type, const Dims& dims) {

@@ -31,6 +31,10 @@ Fill Cycle(std::vector<int64_t> values);
 // An error of `count` units in the last place of a float type.
 Tolerance Ulps(ElementType type, double count);
 
+// With zeros of the same signs for the subnormals that are subnormal in f32 or
+// f64 arithmetic too.
+Literal FlushSubnormals(Literal array);
+
 // What a correct run of a case takes and gives.
 struct Reference {
   struct Result {
@@ -43,6 +47,8 @@ struct Reference {
   std::unique_ptr<HloModule> module;
   std::vector<Literal> arguments;
   std::vector<Result> results;
+  // If so, no argument is subnormal, and such a result counts as a zero.
+  bool may_flush = false;
 };
 
 // A program, its inputs, and how close each result must be to the evaluator's.
@@ -73,7 +79,7 @@ class Case {
   std::string Hlo() const;
 
   // Parses the program, makes its inputs and evaluates it.
-  absl::StatusOr<Reference> MakeReference() const;
+  absl::StatusOr<Reference> MakeReference(bool may_flush = false) const;
 
  private:
   struct RootElement {

@@ -57,6 +57,7 @@ kiln_cc_binary(
     name = "fuzz",
     testonly = True,
     srcs = ["fuzz.cc"],
+    opens_vulkan = True,
     deps = [
         ":generator",
         ":setting",
@@ -70,6 +71,7 @@ kiln_cc_binary(
         "//hlo/text:printer",
         "//runtime:executable_file",
         "//runtime/cuda:cuda_device",
+        "//runtime/vulkan:vulkan_device",
         "//tests:simulate",
         "//tests/cases",
         "//tests/cases:case_files",

@@ -35,6 +35,7 @@
 #include "hlo/text/printer.h"
 #include "runtime/cuda/cuda_device.h"
 #include "runtime/executable_file.h"
+#include "runtime/vulkan/vulkan_device.h"
 #include "tests/cases/case.h"
 #include "tests/cases/case_files.h"
 #include "tests/random/generator.h"
@@ -46,7 +47,8 @@ namespace kiln::tests {
 namespace {
 
 constexpr std::string_view kUsage =
-    "usage: fuzz FIRST_SEED COUNT FOLDER [--export] [--cuda] [--no-shrink]\n";
+    "usage: fuzz FIRST_SEED COUNT FOLDER [--export] [--cuda | --vulkan] "
+    "[--no-shrink]\n";
 constexpr unsigned kTimeLimitSeconds = 120;
 constexpr uint64_t kSeedsPerReport = 100;
 constexpr int kKeptHeapBytes = 32 << 20;
@@ -89,6 +91,7 @@ struct Request {
   std::string folder;
   bool exports = false;
   bool on_cuda = false;
+  bool on_vulkan = false;
   bool shrinks = true;
 };
 
@@ -104,12 +107,15 @@ std::optional<Request> ParseRequest(const std::vector<std::string>& words) {
       request.exports = true;
     } else if (flag == "--cuda") {
       request.on_cuda = true;
+    } else if (flag == "--vulkan") {
+      request.on_vulkan = true;
     } else if (flag == "--no-shrink") {
       request.shrinks = false;
     } else {
       return std::nullopt;
     }
   }
+  if (request.on_cuda && request.on_vulkan) return std::nullopt;
   return request;
 }
 
@@ -124,6 +130,9 @@ class Bench {
       Bench bench;
       if (request.on_cuda) {
         KILN_ASSIGN_OR_RETURN(bench.device_, OpenCudaDevice());
+      } else if (request.on_vulkan) {
+        KILN_ASSIGN_OR_RETURN(bench.device_,
+                              OpenVulkanDevice({.graphs = GraphUse::kAlways}));
       } else {
         bench.device_ = CreateStrictSimulator();
       }
@@ -147,7 +156,9 @@ class Bench {
   absl::Status Check(uint64_t seed, const Reference& program) {
     KILN_ASSIGN_OR_RETURN(const Executable executable,
                           Compile(seed, *program.module));
-    return RunAndCompare(*device_, executable, program);
+    return RunAndCompare(
+        *device_, executable, program,
+        /*shuffles=*/device_->info().spec.api != DeviceApi::kVulkan);
   }
 
  private:
