@@ -62,6 +62,17 @@ int64_t BitsOf(int64_t n) {
   return static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(n)));
 }
 
+// Each subgroup has a counter for each value of a digit, and those must leave
+// room for the keys.
+int64_t DigitBitsFor(int64_t threads, const DeviceSpec& device) {
+  const int64_t counter_bytes = threads / device.subgroup_size * kCounterBytes
+                                << kDigitBits;
+  return threads >> kDigitBits > 0 &&
+                 2 * counter_bytes <= device.max_shared_bytes_per_block
+             ? kDigitBits
+             : kNarrowDigitBits;
+}
+
 class Planner {
  public:
   Planner(const InstructionSpec& sort, const DeviceSpec& device)
@@ -73,8 +84,7 @@ class Planner {
         rows_(sort.operands[0]->shape().element_count() / columns_),
         most_threads_(device.max_threads_per_block),
         usual_threads_(std::min(kUsualThreads, most_threads_)),
-        digit_bits_(usual_threads_ >> kDigitBits > 0 ? kDigitBits
-                                                     : kNarrowDigitBits),
+        digit_bits_(DigitBitsFor(usual_threads_, device)),
         plan_{rows_, columns_, device.subgroup_size} {
     types_.reserve(sort.operands.size());
     for (const HloInstruction* operand : sort.operands) {

@@ -1,3 +1,4 @@
+load("@vulkan//:defs.bzl", "LAVAPIPE_ENV")
 load("//third_party/rules:cc.bzl", "kiln_cc_binary", "kiln_cc_library", "kiln_cc_test")
 
 kiln_cc_binary(
@@ -26,10 +27,12 @@ kiln_cc_test(
         "testdata/rows.v2.kiln",
         "testdata/running_sum.v1.kiln",
         "testdata/shared.v3.kiln",
+        "testdata/spirv.v3.kiln",
         ":kiln",
         "//examples",
         "//runtime/cuda/testing:libcuda.so.1",
     ],
+    env = LAVAPIPE_ENV,
     deps = [
         "//base",
         "//base:file",

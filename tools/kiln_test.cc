@@ -367,6 +367,59 @@ TEST_F(KilnTest, SaysWhyThereIsNoGpu) {
   ExpectRefused("kiln run p.hlo --device cuda --output-dir d", "NVIDIA driver");
 }
 
+TEST_F(KilnTest, RunsOnVulkan) {
+  EXPECT_THAT(Succeed("kiln devices"), HasSubstr("\nvulkan  GPU 0: llvmpipe"));
+  EXPECT_THAT(Succeed("kiln translate p.hlo --to spirv"),
+              HasSubstr("spirv.EntryPoint"));
+  Succeed(
+      "kiln run p.hlo --device vulkan --input x.npy --input n.npy --output-dir "
+      "d");
+  ExpectResults("d");
+  EXPECT_GT(
+      Json(Succeed(
+               "KILN_DEVICE=vulkan kiln bench p.hlo --repetitions 1 --json -"))
+          .getNumber("copy_bytes_per_second"),
+      0);
+
+  ExpectRefused("kiln translate p.hlo --to ptx --arch vulkan",
+                "has no stage ptx");
+  ExpectRefused("kiln run p.hlo --device vulkan --arch vulkan",
+                "needs subgroup=32");
+  ExpectRefused("kiln run p.hlo --device sim --arch vulkan",
+                "--arch is vulkan");
+  ExpectRefused("kiln run p.hlo --device vulkan --stats s.json",
+                "use --device sim");
+  ExpectRefused("KILN_VULKAN_GPU=1 kiln run p.hlo --device vulkan",
+                "expected a number below 1");
+  ExpectRefused("KILN_VULKAN_LOADER=./none.so kiln run p.hlo --device vulkan",
+                "no Vulkan loader");
+  ExpectRefused("VK_DRIVER_FILES=none.json kiln run p.hlo --device vulkan",
+                "no driver");
+}
+
+TEST_F(KilnTest, CompilesAFileAgainForAnotherKindOfDevice) {
+  for (const auto& [arch, device] :
+       {std::pair("vulkan", "vulkan"), std::pair("vulkan", "sim"),
+        std::pair("sm_90", "vulkan")}) {
+    const Outcome outcome = Shell(
+        absl::StrCat("rm -rf d; kiln compile p.hlo -o p.kiln --arch ", arch,
+                     " && kiln run p.kiln --input x.npy --input n.npy "
+                     "--output-dir d --device ",
+                     device));
+    EXPECT_THAT(outcome.err, HasSubstr("compiled it again"));
+    ExpectResults("d");
+  }
+}
+
+// Its two launches share a kernel, which is for subgroups of 8.
+TEST_F(KilnTest, RunsSpirvOfFormatVersion3) {
+  EXPECT_THAT(
+      Succeed(
+          R"(LP_NATIVE_VECTOR_WIDTH=256 kiln run "$ROOT"/tools/testdata/spirv.v3.kiln )"
+          "--device vulkan --check"),
+      HasSubstr("f32[1500]"));
+}
+
 // The fake driver launches real kernels, but they compute nothing.
 TEST_F(KilnTest, PrefersAGpu) {
   EXPECT_THAT(Succeed("gpu kiln devices"), HasSubstr("GPU 0: "));

@@ -45,12 +45,11 @@ Number Join(int width, llvm::function_ref<Number(int)> word) {
 void LowerBallot(kernel::BallotOp ballot) {
   Builder b(ballot.getLoc(), ballot);
   const mlir::Value votes = b.create<spirv::GroupNonUniformBallotOp>(
-      mlir::VectorType::get({4},
-                            b.getIntegerType(kWordBits, /*isSigned=*/false)),
-      spirv::Scope::Subgroup, ballot.getPredicate());
+      mlir::VectorType::get({4}, b.getI32Type()), spirv::Scope::Subgroup,
+      ballot.getPredicate());
   ballot.replaceAllUsesWith(
       Join(static_cast<int>(ballot.getType().getWidth()), [&](int i) {
-        return Component(b, votes, i).Cast<spirv::BitcastOp>(b.getI32Type());
+        return Component(b, votes, i);
       }).value());
   ballot.erase();
 }

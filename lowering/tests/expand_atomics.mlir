@@ -2,12 +2,18 @@
 
 // CHECK-LABEL: func @either_order
 // CHECK: memref.atomic_rmw maxu
+// CHECK: kernel.atomic_xor
 // CHECK: memref.atomic_rmw addf
 // CHECK-NOT: scf.while
 func.func @either_order(%ints: memref<8xi32>, %floats: memref<8xf32>, %i: index, %n: i32, %x: f32) {
   kernel.atomic_update %n into %ints[%i] : i32, memref<8xi32> {
   ^bb0(%old: i32, %new: i32):
     %r = arith.maxui %new, %old : i32
+    kernel.yield %r : i32
+  }
+  kernel.atomic_update %n into %ints[%i] : i32, memref<8xi32> {
+  ^bb0(%old: i32, %new: i32):
+    %r = arith.xori %old, %new : i32
     kernel.yield %r : i32
   }
   kernel.atomic_update %x into %floats[%i] : f32, memref<8xf32> {

@@ -1,6 +1,7 @@
 #include "optimizer/fusion/split_reductions.h"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -277,9 +278,46 @@ std::vector<HloInstruction*> Reduce(
   return results;
 }
 
+// Whether the partial results go into the result by atomics, in place of a
+// second reduce. For integers the order makes no difference. It suits Vulkan,
+// where the number of cores is only a guess: the work spreads over however many
+// there are.
+bool MergesByAtomics(const HloInstruction& reduce, const DeviceSpec& device) {
+  using enum HloOpcode;
+  if (device.api != DeviceApi::kVulkan || !reduce.shape().is_array())
+    return false;
+  const ElementType type = reduce.shape().type();
+  const HloInstruction& op = *reduce.callee()->root();
+  return IsInteger(type) &&
+         (BitWidth(type) == 32 ||
+          (BitWidth(type) == 64 && device.has_int64_atomics)) &&
+         absl::c_contains(std::array{kAdd, kAnd, kMaximum, kMinimum, kOr, kXor},
+                          op.opcode()) &&
+         absl::c_is_permutation(op.operands(), reduce.callee()->Parameters());
+}
+
+// Combines [outer, parts, width, inner] into [1, outer, inner].
+HloInstruction* ScatterPartials(HloBuilder& builder, HloInstruction* partials,
+                                HloInstruction* identity,
+                                HloComputation* combiner) {
+  const absl::Span<const int64_t> dims = partials->shape().dims();
+  HloInstruction* start = builder.Broadcast(identity, {1, dims[0], dims[3]});
+  HloInstruction* zeros = builder.Splat(
+      Literal(Shape::Scalar(ElementType::kS32)), {dims[1], dims[2], 1});
+  return builder.Add({HloOpcode::kScatter,
+                      start->shape(),
+                      {start, zeros, partials},
+                      ScatterAttrs{.update_window_dims = {0, 3},
+                                   .inserted_window_dims = {0},
+                                   .scatter_dims_to_operand_dims = {0},
+                                   .index_vector_dim = 2},
+                      {combiner}});
+}
+
 // Returns the first array of the last reduce.
 HloInstruction* Apply(HloInstruction& reduce, const Form& form,
-                      const Split& split, WideCombiners& combiners) {
+                      const Split& split, WideCombiners& combiners,
+                      bool by_atomics = false) {
   HloBuilder builder(reduce);
   HloComputation* wide_combiner = combiners.Of(*reduce.callee());
   HloComputation* combiner = wide_combiner ? wide_combiner : reduce.callee();
@@ -303,14 +341,18 @@ HloInstruction* Apply(HloInstruction& reduce, const Form& form,
   }
   arrays = Reduce(builder, arrays, identities, {2},
                   {form.outer, split.parts, split.width, form.inner}, combiner);
-  Dims remaining = {1, 2};
-  if (split.parts_first) {
-    arrays = Reduce(builder, arrays, identities, {1},
-                    {form.outer, split.width, form.inner}, combiner);
-    remaining = {1};
+  if (by_atomics) {
+    arrays = {ScatterPartials(builder, arrays[0], identities[0], combiner)};
+  } else {
+    Dims remaining = {1, 2};
+    if (split.parts_first) {
+      arrays = Reduce(builder, arrays, identities, {1},
+                      {form.outer, split.width, form.inner}, combiner);
+      remaining = {1};
+    }
+    arrays = Reduce(builder, arrays, identities, remaining,
+                    {form.outer, form.inner}, combiner);
   }
-  arrays = Reduce(builder, arrays, identities, remaining,
-                  {form.outer, form.inner}, combiner);
 
   auto replace = [&](HloInstruction& old, int64_t i) {
     old.ReplaceAllUsesWith(builder.Reshape(
@@ -343,7 +385,7 @@ void SplitReduce(HloInstruction& reduce, const DeviceSpec& device,
             ChooseSplit(parts, ByteWidth(rest.shape().type()), device))
       Apply(rest, parts, *again, combiners);
   } else if (const auto split = ChooseSplit(form, element_bytes, device)) {
-    Apply(reduce, form, *split, combiners);
+    Apply(reduce, form, *split, combiners, MergesByAtomics(reduce, device));
   }
 }
 

@@ -47,7 +47,10 @@ Matrices Roots(const Matrices& like, int64_t order, int sign) {
              power - power.Number(n), power)
           .To(ComponentType(like.type()));
   const Matrices angle = turns * turns.Number(sign * 2 * std::numbers::pi / n);
-  return angle.Apply(HloOpcode::kCos).WithImag(angle.Apply(HloOpcode::kSin));
+  // Fused into the dots, each would be computed again for every tile.
+  return angle.Apply(HloOpcode::kCos)
+      .WithImag(angle.Apply(HloOpcode::kSin))
+      .Apply(HloOpcode::kOptimizationBarrier);
 }
 
 // Transforms each row, by Cooley and Tukey's split of its length into two

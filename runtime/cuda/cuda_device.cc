@@ -191,7 +191,9 @@ class CudaDevice final : public Device {
   absl::StatusOr<std::unique_ptr<LoadedKernel>> LoadKernel(
       const Kernel& kernel, const DeviceSpec& architecture) override {
     const absl::Status suits =
-        architecture.compute_capability > gpu_.compute_capability
+        architecture.api != DeviceApi::kCuda
+            ? InvalidArgument("the code is SPIR-V")
+        : architecture.compute_capability > gpu_.compute_capability
             ? InvalidArgument("the GPU is older")
             : VerifyLaunchLimits(kernel, gpu_.info.spec);
     if (!suits.ok()) {

@@ -153,6 +153,9 @@ class Simulator final : public SimDevice {
 
   absl::StatusOr<std::unique_ptr<LoadedKernel>> LoadKernel(
       const Kernel& kernel, const DeviceSpec& architecture) override {
+    if (architecture.api != DeviceApi::kCuda)
+      return InvalidArgument("code for %s cannot run on the simulator",
+                             architecture.name);
     KILN_RETURN_IF_ERROR(WithContext(
         CheckLimits(kernel, architecture),
         absl::StrFormat("kernel '%s' on %s", kernel.name, architecture.name)));

@@ -62,6 +62,15 @@ std::vector<std::string> LavapipeTest::TakeMessages() {
   return std::exchange(messages_, {});
 }
 
+absl::StatusOr<std::string> LavapipeTest::Translate(const HloModule& module,
+                                                    std::string_view settings) {
+  KILN_ASSIGN_OR_RETURN(
+      const Compiler compiler,
+      Compiler::Create(
+          {.arch = absl::StrCat(device_->info().spec.name, settings)}));
+  return compiler.Translate(module, CompileStage::kSpirv);
+}
+
 absl::StatusOr<Executable> LavapipeTest::Compile(const HloModule& module,
                                                  std::string_view settings,
                                                  CompileOptions options) {

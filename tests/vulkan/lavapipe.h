@@ -29,6 +29,9 @@ class LavapipeTest : public ::testing::Test {
   // The layer's so far, which then fail nothing.
   std::vector<std::string> TakeMessages();
 
+  // What `kiln translate --to spirv` prints.
+  absl::StatusOr<std::string> Translate(const HloModule& module,
+                                        std::string_view settings = "");
   // For the device's architecture, followed by `settings` such as ":f64=0".
   // Each kernel must pass spirv-val.
   absl::StatusOr<Executable> Compile(const HloModule& module,

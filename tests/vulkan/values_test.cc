@@ -33,9 +33,19 @@ TEST_P(ValuesTest, MatchTheEvaluator) {
   }
   if (GetParam().name() == "tiny_f8e8m0fnu")
     GTEST_SKIP() << "its least value is subnormal, and it has no zero";
-  EXPECT_OK(Check(reference).status());
+  EXPECT_OK(Check(reference));
 }
 
+using UnoptimizedTest = ValuesTest;
+
+TEST_P(UnoptimizedTest, MatchesTheEvaluator) {
+  ASSERT_OK_AND_ASSIGN(const Reference reference,
+                       GetParam().MakeReference(/*may_flush=*/true));
+  EXPECT_OK(Check(reference, "", {.opt = 0}));
+}
+
+INSTANTIATE_TEST_SUITE_P(Structure, UnoptimizedTest, ValuesIn(StructureCases()),
+                         PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Elementwise, ValuesTest, ValuesIn(ElementwiseCases()),
                          PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(DataMovement, ValuesTest,
