@@ -95,13 +95,14 @@ class Planner {
   }
 
   absl::StatusOr<KeySortPlan> Run() && {
+    if (!device_.has_int64) return Unimplemented("a row's start takes 64 bits");
     if (!TrySelection() && !TryNetwork() && !TryRadixOnChip()) {
       if (!device_.blocks_may_wait)
         return Unimplemented("a sweep's blocks would wait for each other");
       Sweep();
     }
     for (const KeySortLaunch& launch : plan_.launches) {
-      if (launch.word_bits > (device_.has_int64 ? 2 : 1) * kRegisterBits &&
+      if (launch.word_bits > 2 * kRegisterBits &&
           device_.api == DeviceApi::kVulkan) {
         return Unimplemented("a key and its column take %d bits",
                              launch.word_bits);

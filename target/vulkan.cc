@@ -53,6 +53,8 @@ constexpr int64_t kMaxBufferBytes = int64_t{1} << 31;
 // With the number of blocks, they fill the 128 bytes of push constants that
 // every device has.
 constexpr int64_t kMaxScalars = 15;
+// For a concatenate or a sort, which no plan can make smaller.
+constexpr int64_t kMinBuffers = 128;
 
 constexpr Setting kSettings[] = {
     Field<&DeviceSpec::subgroup_size>("subgroup", 4, 64, Match::kEqual),
@@ -66,7 +68,7 @@ constexpr Setting kSettings[] = {
      [](DeviceSpec& spec, int64_t count) {
        spec.max_parameter_bytes = count * kPointerBytes;
      },
-     2 * kMaxScalars, kMaxBuffers, Match::kAtLeast},
+     kMinBuffers, kMaxBuffers, Match::kAtLeast},
     Field<&DeviceSpec::max_buffer_bytes>("range", int64_t{128} << 20,
                                          kMaxBufferBytes),
     Field<&DeviceSpec::core_count>("cores", 1, 1024, Match::kAny),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <memory>
 #include <utility>
 #include <variant>
@@ -38,6 +39,7 @@ class VulkanGraph final : public Graph {
   VulkanGraph(Queue& queue, absl::Span<const GraphNode> nodes,
               absl::Span<const DeviceSpan> allocations)
       : queue_(queue),
+        steps_(std::ssize(nodes)),
         waves_(WavesOf(nodes)),
         allocations_(allocations.begin(), allocations.end()) {}
 
@@ -67,10 +69,12 @@ class VulkanGraph final : public Graph {
 
   absl::Status Launch(Stream& /*stream*/) override {
     if (recording_ == nullptr) KILN_RETURN_IF_ERROR(Record());
-    return queue_.Add([&](Recording& batch) {
-      batch.Replay(recording_);
-      return absl::OkStatus();
-    });
+    return queue_.Add(
+        [&](Recording& batch) {
+          batch.Replay(recording_);
+          return absl::OkStatus();
+        },
+        steps_);
   }
 
  private:
@@ -87,6 +91,7 @@ class VulkanGraph final : public Graph {
   }
 
   Queue& queue_;
+  const int64_t steps_;
   const std::vector<Wave> waves_;
   std::vector<DeviceSpan> allocations_;
   // Batches that replay it hold it too.

@@ -93,9 +93,10 @@ absl::StatusOr<int64_t> Queue::Stage(int64_t size_bytes) {
       RoundUp(open_->staged_bytes + size_bytes, kBufferAlignmentBytes));
 }
 
-absl::Status Queue::EndStep() {
+absl::Status Queue::EndStep(int64_t steps) {
   open_->recording->Barrier();
-  return ++open_->steps < kStepsPerBatch ? absl::OkStatus() : Submit();
+  open_->steps += steps;
+  return open_->steps < kStepsPerBatch ? absl::OkStatus() : Submit();
 }
 
 absl::Status Queue::Submit() {
@@ -128,11 +129,12 @@ absl::Status Queue::Submit() {
   return absl::OkStatus();
 }
 
-absl::Status Queue::Add(absl::FunctionRef<absl::Status(Recording&)> work) {
+absl::Status Queue::Add(absl::FunctionRef<absl::Status(Recording&)> work,
+                        int64_t steps) {
   const std::lock_guard lock(mutex_);
   KILN_RETURN_IF_ERROR(Open());
   KILN_RETURN_IF_ERROR(work(*open_->recording));
-  return EndStep();
+  return EndStep(steps);
 }
 
 absl::Status Queue::Upload(absl::Span<const std::byte> source,

@@ -34,7 +34,10 @@ class Queue {
   absl::StatusOr<std::unique_ptr<Recording>> CreateRecording(
       Recording::Use use) const;
 
-  absl::Status Add(absl::FunctionRef<absl::Status(Recording&)> work);
+  // `steps` is the number of launches and copies in the work. It keeps batches
+  // short, since a driver resets a device that stays in one for seconds.
+  absl::Status Add(absl::FunctionRef<absl::Status(Recording&)> work,
+                   int64_t steps = 1);
   absl::Status Upload(absl::Span<const std::byte> source,
                       DeviceSpan destination);
   absl::Status Download(DeviceSpan source, absl::Span<std::byte> destination);
@@ -61,7 +64,7 @@ class Queue {
   // The offset of so many bytes in the staging memory of the batch that is then
   // open.
   absl::StatusOr<int64_t> Stage(int64_t size_bytes);
-  absl::Status EndStep();
+  absl::Status EndStep(int64_t steps = 1);
   absl::Status Submit();
 
   Context& context_;
