@@ -6,21 +6,29 @@ kiln_cc_library(
     name = "compiler",
     srcs = [
         "compiler.cc",
+        "dump.cc",
+        "dump.h",
         "plan_choice.cc",
         "plan_choice.h",
         "thunk_emitter.cc",
         "thunk_emitter.h",
     ],
-    hdrs = ["compiler.h"],
+    hdrs = [
+        "compiler.h",
+        "decisions.h",
+    ],
     pch = "mlir",
     deps = [
         ":compile_kernels",
         ":hlo_to_lhlo",
         ":kernel_cache",
         ":options",
+        ":progress_line",
         ":report",
         ":version",
         "//base",
+        "//base:file",
+        "//buffer_assignment",
         "//dialects/kernel",
         "//dialects/lhlo",
         "//emitter",
@@ -32,6 +40,7 @@ kiln_cc_library(
         "//lowering/nvvm",
         "//lowering/ptx",
         "//lowering/spirv",
+        "//optimizer/fusion:fuse",
         "//runtime:executable",
         "//runtime:verifier",
         "//target:device_spec",
@@ -61,8 +70,14 @@ kiln_cc_library(
 
 kiln_cc_library(
     name = "hlo_to_lhlo",
-    srcs = ["hlo_to_lhlo.cc"],
-    hdrs = ["hlo_to_lhlo.h"],
+    srcs = [
+        "fit_memory.cc",
+        "hlo_to_lhlo.cc",
+    ],
+    hdrs = [
+        "fit_memory.h",
+        "hlo_to_lhlo.h",
+    ],
     pch = "mlir",
     deps = [
         ":options",
@@ -84,7 +99,9 @@ kiln_cc_library(
         "//optimizer/library:pick_calls",
         "//optimizer/loops",
         "//optimizer/schedule",
+        "//optimizer/schedule:rematerialize",
         "//optimizer/sort:pick_sorts",
+        "//optimizer/sort:sort_scatters",
         "//optimizer/types",
         "//optimizer/windows",
         "//target:device_spec",
@@ -235,4 +252,16 @@ kiln_cc_test(
         "//base:file",
         "//hlo/text:parser",
     ],
+)
+
+kiln_cc_library(
+    name = "progress_line",
+    srcs = ["progress_line.cc"],
+    hdrs = ["progress_line.h"],
+)
+
+kiln_cc_test(
+    name = "progress_line_test",
+    srcs = ["progress_line_test.cc"],
+    deps = [":progress_line"],
 )

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstddef>
 #include <filesystem>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <thread>
@@ -96,6 +97,30 @@ TEST_F(CacheFolderTest, DropsOnlyItsOwnLeastRecentlyUsedEntries) {
   EXPECT_EQ(folder.Read("ab03"), contents);
   EXPECT_FALSE(fs::exists(FileOf("ab04")));
   EXPECT_TRUE(fs::exists(notes));
+}
+
+TEST_F(CacheFolderTest, AKilledWriterLeavesAWholeEntryAndLitterThatIsPruned) {
+  const CacheFolder folder(root_, CacheFolder::kSubfolders * 1000);
+  folder.Write("ab01", "old");
+  const auto write_until_killed = [&] {
+    // The signal comes when part of the entry is on disk.
+    const rlimit small = {500, 500};
+    setrlimit(RLIMIT_FSIZE, &small);
+    std::signal(SIGXFSZ, [](int) { std::raise(SIGKILL); });
+    folder.Write("ab01", std::string(900, 'x'));
+  };
+  EXPECT_EXIT(write_until_killed(), testing::KilledBySignal(SIGKILL), "");
+  auto files = [&] {
+    return std::distance(fs::directory_iterator(root_ / "ab"), {});
+  };
+  EXPECT_EQ(files(), 2);
+  EXPECT_EQ(folder.Read("ab01"), "old");
+  for (const auto& entry : fs::directory_iterator(root_ / "ab"))
+    fs::last_write_time(
+        entry, fs::file_time_type::clock::now() - std::chrono::hours(1));
+  folder.Write("ab01", std::string(900, 'y'));
+  EXPECT_EQ(folder.Read("ab01"), std::string(900, 'y'));
+  EXPECT_EQ(files(), 1);
 }
 
 TEST_F(CacheFolderTest, ReadersSeeWholeEntriesWhileOthersWrite) {

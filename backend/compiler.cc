@@ -1,6 +1,9 @@
 #include "backend/compiler.h"
 
+#include <cstddef>
 #include <cstdint>
+#include <cstdio>
+#include <iterator>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -11,10 +14,15 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "backend/compile_kernels.h"
+#include "backend/decisions.h"
+#include "backend/dump.h"
+#include "backend/fit_memory.h"
 #include "backend/hlo_to_lhlo.h"
 #include "backend/kernel_cache.h"
 #include "backend/plan_choice.h"
+#include "backend/progress_line.h"
 #include "backend/thunk_emitter.h"
 #include "base/status.h"
 #include "emitter/lhlo_dialect_emitter.h"
@@ -85,6 +93,11 @@ absl::StatusOr<std::string> PrintPlans(const HloModule& module,
 absl::StatusOr<std::string> PrintLowered(mlir::ModuleOp module,
                                          const DeviceSpec& device,
                                          CompileStage stage) {
+  if (stage == CompileStage::kLhlo) return Print(module);
+  if (stage == CompileStage::kLinalg) {
+    KILN_RETURN_IF_ERROR(LowerLhloToLinalg(module, device));
+    return Print(module);
+  }
   KILN_RETURN_IF_ERROR(LowerLhloToGpu(module, device));
   if (stage == CompileStage::kGpu) return Print(module);
   if (stage == CompileStage::kSpirv) {
@@ -95,12 +108,10 @@ absl::StatusOr<std::string> PrintLowered(mlir::ModuleOp module,
   return Print(*ExtractKernelModule(module));
 }
 
-absl::StatusOr<std::unique_ptr<HloModule>> OptimizedCopy(
-    const HloModule& module, const DeviceSpec& device,
-    const CompileOptions& options) {
-  std::unique_ptr<HloModule> copy = module.Clone();
-  KILN_RETURN_IF_ERROR(OptimizeHlo(*copy, device, options));
-  return copy;
+bool HasStage(const DeviceSpec& device, CompileStage stage) {
+  return device.api == DeviceApi::kVulkan
+             ? stage != CompileStage::kNvvm && stage != CompileStage::kPtx
+             : stage != CompileStage::kSpirv;
 }
 
 absl::StatusOr<Compilation> CompileLhlo(mlir::ModuleOp module,
@@ -129,85 +140,158 @@ void KeepCacheMisses(const CompileReport& earlier, CompileReport& report) {
     kernel.cached = kernel.cached && !compiled.contains(kernel.symbol);
 }
 
-// What there is when compilation stops.
-struct Outcome {
-  std::string text;
-  Compilation compilation = {};
-};
+// One trip of a module through the stages. Each step needs those before it.
+class Stages {
+ public:
+  Stages(const HloModule& input, const DeviceSpec& device,
+         const CompileOptions& options, KernelCache* cache)
+      : input_(input),
+        device_(device),
+        options_(options),
+        cache_(cache ? *cache : own_cache_),
+        progress_(options.progress ? stderr : nullptr, input.name()) {}
 
-// Runs the stages through `stop`, or all of them.
-absl::StatusOr<Outcome> RunStages(const HloModule& input,
-                                  const DeviceSpec& device,
-                                  const CompileOptions& options,
-                                  KernelCache* cache,
-                                  std::optional<CompileStage> stop) {
-  if (stop == CompileStage::kHlo) return Outcome{PrintHlo(input)};
-  KILN_ASSIGN_OR_RETURN(const auto hlo, OptimizedCopy(input, device, options));
-  if (stop == CompileStage::kOptimizedHlo) return Outcome{PrintHlo(*hlo)};
-
-  // CompileKernels turns threads on when it has work for them.
-  mlir::MLIRContext context(AllDialects(),
-                            mlir::MLIRContext::Threading::DISABLED);
-  KernelPlanner planner(device, &context);
-  KILN_RETURN_IF_ERROR(AlignPlans(*hlo, planner));
-  KILN_RETURN_IF_ERROR(ApplyPlanChoices(options.plan_choices, *hlo, planner));
-  if (stop == CompileStage::kPlan) {
-    KILN_ASSIGN_OR_RETURN(std::string plans, PrintPlans(*hlo, planner));
-    return Outcome{std::move(plans)};
-  }
-  KILN_ASSIGN_OR_RETURN(const BufferAssignment buffers,
-                        AssignPlannedBuffers(*hlo, planner));
-  if (stop == CompileStage::kBuffers) return Outcome{buffers.ToString()};
-
-  KILN_ASSIGN_OR_RETURN(const auto module, HloToLhloModule(buffers, planner));
-  if (stop == CompileStage::kLhlo) return Outcome{Print(*module)};
-  if (stop == CompileStage::kLinalg) {
-    KILN_RETURN_IF_ERROR(LowerLhloToLinalg(*module, device));
-    return Outcome{Print(*module)};
-  }
-  if (stop == CompileStage::kGpu || stop == CompileStage::kNvvm ||
-      stop == CompileStage::kSpirv) {
-    KILN_ASSIGN_OR_RETURN(std::string text,
-                          PrintLowered(*module, device, *stop));
-    return Outcome{std::move(text)};
+  // Runs what `stage` needs, unless that has run.
+  absl::Status Reach(CompileStage stage) {
+    if (stage >= CompileStage::kOptimizedHlo && !hlo_)
+      KILN_RETURN_IF_ERROR(Optimize());
+    if (stage >= CompileStage::kPlan && !planner_) KILN_RETURN_IF_ERROR(Plan());
+    if (stage >= CompileStage::kBuffers && !buffers_)
+      KILN_RETURN_IF_ERROR(AssignBuffers());
+    const bool needs_code =
+        stage == CompileStage::kPtx || stage == CompileStage::kThunks;
+    return needs_code && !compilation_ ? CompileCode() : absl::OkStatus();
   }
 
+  absl::StatusOr<std::string> TextOf(CompileStage stage) {
+    KILN_RETURN_IF_ERROR(Reach(stage));
+    switch (stage) {
+      case CompileStage::kHlo:
+        return PrintHlo(input_);
+      case CompileStage::kOptimizedHlo:
+        return PrintHlo(*hlo_);
+      case CompileStage::kPlan:
+        return PrintPlans(*hlo_, *planner_);
+      case CompileStage::kBuffers:
+        return buffers_->ToString();
+      case CompileStage::kThunks:
+        return PrintThunks(compilation_->executable);
+      case CompileStage::kPtx: {
+        std::string text;
+        for (const Kernel& kernel : compilation_->executable.kernels)
+          text += kernel.ptx;
+        return text;
+      }
+      default: {
+        KILN_ASSIGN_OR_RETURN(const auto module,
+                              HloToLhloModule(*buffers_, *planner_));
+        return PrintLowered(*module, device_, stage);
+      }
+    }
+  }
+
+  // Runs them all, and saves each if the options ask for that.
+  absl::Status Finish() {
+    if (options_.dump_folder.empty()) return Reach(CompileStage::kThunks);
+    CompileOptions options = options_;
+    options.arch = device_.name;
+    KILN_ASSIGN_OR_RETURN(const Dump dump, Dump::Create(input_, options));
+    for (size_t number = 1; number < std::size(kCompileStageNames); ++number) {
+      const auto stage = static_cast<CompileStage>(number);
+      if (!HasStage(device_, stage)) continue;
+      KILN_ASSIGN_OR_RETURN(std::string text, TextOf(stage));
+      KILN_RETURN_IF_ERROR(dump.Save(
+          absl::StrFormat("%02d-%s.txt", number, kCompileStageNames[number]),
+          std::move(text)));
+    }
+    return absl::OkStatus();
+  }
+
+  // Before the first step.
+  void TakeFusionNotes() { notes_.emplace(); }
+  Decisions decisions() {
+    return {*hlo_, *notes_, *planner_, *buffers_, *compilation_};
+  }
+  Compilation& compilation() { return *compilation_; }
+
+ private:
+  absl::Status Optimize() {
+    progress_.Show("optimizing");
+    hlo_ = input_.Clone();
+    return OptimizeHlo(*hlo_, device_, options_, notes_ ? &*notes_ : nullptr);
+  }
+
+  absl::Status Plan() {
+    progress_.Show("planning");
+    // CompileKernels turns threads on when it has work for them.
+    context_.emplace(AllDialects(), mlir::MLIRContext::Threading::DISABLED);
+    planner_.emplace(device_, &*context_);
+    KILN_RETURN_IF_ERROR(AlignPlans(*hlo_, *planner_));
+    return ApplyPlanChoices(options_.plan_choices, *hlo_, *planner_);
+  }
+
+  absl::Status AssignBuffers() {
+    progress_.Show("assigning buffers");
+    KILN_ASSIGN_OR_RETURN(buffers_, AssignPlannedBuffers(*hlo_, *planner_));
+    if (!options_.memory_limit_bytes) return absl::OkStatus();
+    return CheckMemoryLimit(buffers_->temporaries(),
+                            *options_.memory_limit_bytes);
+  }
+
+  absl::StatusOr<Compilation> CompilePlans() {
+    KILN_ASSIGN_OR_RETURN(const auto module,
+                          HloToLhloModule(*buffers_, *planner_));
+    return CompileLhlo(*module, device_, cache_, options_.cache_folder);
+  }
+
+  absl::Status CompileCode() {
+    progress_.Show("generating kernels");
+    KILN_ASSIGN_OR_RETURN(compilation_, CompilePlans());
+    for (int i = 0; i < kMaxReplans; ++i) {
+      KILN_ASSIGN_OR_RETURN(
+          const bool changed,
+          ReplanSpills(compilation_->executable, options_.plan_choices, *hlo_,
+                       *planner_));
+      if (!changed) break;
+      KILN_ASSIGN_OR_RETURN(Compilation next, CompilePlans());
+      KeepCacheMisses(compilation_->report, next.report);
+      compilation_ = std::move(next);
+    }
+    compilation_->report.live_bytes = buffers_->temporaries().bound_bytes;
+
+    Executable& executable = compilation_->executable;
+    executable.name = input_.name();
+    executable.architecture = device_.name;
+    executable.parameter_shapes = input_.config().parameter_shapes;
+    executable.result_shape = hlo_->config().result_shape;
+    const OptionValues values = ValuesOf(options_);
+    if (options_.deterministic)
+      executable.kept_options.insert(*values.find("deterministic"));
+    if (options_.memory_limit_bytes)
+      executable.kept_options.insert(*values.find("memory-limit"));
+    if (const absl::Status status = VerifyExecutable(executable);
+        !status.ok()) {
+      return Internal("the compiler made an invalid executable: %s",
+                      status.message());
+    }
+    return absl::OkStatus();
+  }
+
+  const HloModule& input_;
+  const DeviceSpec& device_;
+  const CompileOptions& options_;
   // Another try finds the kernels that have not changed.
-  KernelCache own_cache(std::numeric_limits<int64_t>::max());
-  auto compile = [&](mlir::ModuleOp lhlo) {
-    return CompileLhlo(lhlo, device, cache ? *cache : own_cache,
-                       options.cache_folder);
-  };
-  KILN_ASSIGN_OR_RETURN(Compilation compilation, compile(*module));
-  for (int i = 0; i < kMaxReplans; ++i) {
-    KILN_ASSIGN_OR_RETURN(const bool changed,
-                          ReplanSpills(compilation.executable,
-                                       options.plan_choices, *hlo, planner));
-    if (!changed) break;
-    KILN_ASSIGN_OR_RETURN(const auto again, HloToLhloModule(buffers, planner));
-    KILN_ASSIGN_OR_RETURN(Compilation next, compile(*again));
-    KeepCacheMisses(compilation.report, next.report);
-    compilation = std::move(next);
-  }
-  Executable& executable = compilation.executable;
-  if (stop == CompileStage::kThunks) return Outcome{PrintThunks(executable)};
-  if (stop == CompileStage::kPtx) {
-    Outcome outcome;
-    for (const Kernel& kernel : executable.kernels) outcome.text += kernel.ptx;
-    return outcome;
-  }
+  KernelCache own_cache_{std::numeric_limits<int64_t>::max()};
+  KernelCache& cache_;
+  ProgressLine progress_;
 
-  executable.name = input.name();
-  executable.architecture = device.name;
-  executable.parameter_shapes = input.config().parameter_shapes;
-  executable.result_shape = hlo->config().result_shape;
-
-  if (const absl::Status status = VerifyExecutable(executable); !status.ok()) {
-    return Internal("the compiler made an invalid executable: %s",
-                    status.message());
-  }
-  return Outcome{.compilation = std::move(compilation)};
-}
+  std::unique_ptr<HloModule> hlo_;
+  std::optional<FusionNotes> notes_;
+  std::optional<mlir::MLIRContext> context_;
+  std::optional<KernelPlanner> planner_;
+  std::optional<BufferAssignment> buffers_;
+  std::optional<Compilation> compilation_;
+};
 
 }  // namespace
 
@@ -218,16 +302,27 @@ absl::StatusOr<Compiler> Compiler::Create(const CompileOptions& options) {
 
 absl::StatusOr<Compilation> Compiler::Compile(const HloModule& module,
                                               std::string_view source) const {
-  KILN_ASSIGN_OR_RETURN(Outcome outcome, RunStages(module, device_, options_,
-                                                   cache_, std::nullopt));
-  outcome.compilation.executable.input_program =
+  Stages stages(module, device_, options_, cache_);
+  KILN_RETURN_IF_ERROR(stages.Finish());
+  stages.compilation().executable.input_program =
       source.empty() ? PrintHlo(module) : std::string(source);
-  return std::move(outcome.compilation);
+  return std::move(stages.compilation());
+}
+
+absl::Status Compiler::Inspect(
+    const HloModule& module,
+    absl::FunctionRef<absl::Status(const Decisions&)> inspect) const {
+  Stages stages(module, device_, options_, cache_);
+  stages.TakeFusionNotes();
+  KILN_RETURN_IF_ERROR(stages.Finish());
+  return inspect(stages.decisions());
 }
 
 absl::StatusOr<std::unique_ptr<HloModule>> Compiler::Optimize(
     const HloModule& module) const {
-  return OptimizedCopy(module, device_, options_);
+  std::unique_ptr<HloModule> copy = module.Clone();
+  KILN_RETURN_IF_ERROR(OptimizeHlo(*copy, device_, options_));
+  return copy;
 }
 
 absl::StatusOr<std::vector<KernelCandidates>> Compiler::ListCandidates(
@@ -239,15 +334,11 @@ absl::StatusOr<std::vector<KernelCandidates>> Compiler::ListCandidates(
 
 absl::StatusOr<std::string> Compiler::Translate(const HloModule& module,
                                                 CompileStage stage) const {
-  if (device_.api == DeviceApi::kVulkan
-          ? stage == CompileStage::kNvvm || stage == CompileStage::kPtx
-          : stage == CompileStage::kSpirv) {
+  if (!HasStage(device_, stage)) {
     return InvalidArgument("code for %s has no stage %s", device_.name,
                            kCompileStageNames[static_cast<int>(stage)]);
   }
-  KILN_ASSIGN_OR_RETURN(Outcome outcome,
-                        RunStages(module, device_, options_, cache_, stage));
-  return std::move(outcome.text);
+  return Stages(module, device_, options_, cache_).TextOf(stage);
 }
 
 }  // namespace kiln

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "backend/options.h"
 #include "backend/report.h"
@@ -18,6 +20,7 @@
 namespace kiln {
 
 class KernelCache;
+struct Decisions;
 
 // The forms that a program takes on its way down, in order.
 enum class CompileStage : uint8_t {
@@ -75,6 +78,11 @@ class Compiler {
   // else the module as text.
   absl::StatusOr<Compilation> Compile(const HloModule& module,
                                       std::string_view source = {}) const;
+
+  // Compiles, and shows `inspect` how.
+  absl::Status Inspect(
+      const HloModule& module,
+      absl::FunctionRef<absl::Status(const Decisions&)> inspect) const;
 
   // The module as it is at CompileStage::kOptimizedHlo.
   absl::StatusOr<std::unique_ptr<HloModule>> Optimize(

@@ -70,7 +70,10 @@ absl::StatusOr<std::optional<Fallback>> AvoidRefusedCalls(
 
   const auto module = ParseInputProgram(executable.input_program);
   KILN_RETURN_IF_ERROR(WithContext(module.status(), "the stored program"));
-  // A file does not keep its options, but shows those that affect results.
+  // A file keeps some of its options, and shows the others that affect results.
+  const auto& kept = executable.kept_options;
+  KILN_ASSIGN_OR_RETURN(
+      options, ResolveOptions({kept.begin(), kept.end()}, std::move(options)));
   (*module)->mutable_config().result_shape = executable.result_shape;
   options.declared_result_layouts = true;
   auto any_call_has = [&](std::string_view field) {

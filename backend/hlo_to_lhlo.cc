@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "backend/fit_memory.h"
+#include "base/arithmetic.h"
 #include "base/status.h"
 #include "emitter/lhlo_dialect_emitter.h"
 #include "hlo/text/parser.h"
@@ -31,6 +33,7 @@
 #include "optimizer/pipeline.h"
 #include "optimizer/schedule/schedule.h"
 #include "optimizer/sort/pick_sorts.h"
+#include "optimizer/sort/sort_scatters.h"
 #include "optimizer/types/legalize_types.h"
 #include "optimizer/windows/scans.h"
 #include "optimizer/windows/select_and_scatter.h"
@@ -102,17 +105,37 @@ absl::StatusOr<std::vector<InPlaceUse>> AliasedUses(
   return uses;
 }
 
+LibraryPolicy PolicyFor(const DeviceSpec& device,
+                        const CompileOptions& options) {
+  LibraryPolicy policy = {
+      .spec = LibrariesOf(device),
+      .enabled = options.libraries && HasLibraries(device),
+      .tf32 = options.tf32,
+      .refused_calls = options.refused_calls,
+      .autotune = options.autotune && !options.deterministic,
+      .deterministic = options.deterministic};
+  if (!options.memory_limit_bytes) return policy;
+  // A library has other algorithms for a smaller workspace.
+  constexpr int64_t kLimitPerWorkspace = 16;
+  const int64_t most_bytes =
+      RoundUp(*options.memory_limit_bytes / kLimitPerWorkspace + 1, 256);
+  for (int64_t* bytes :
+       {&policy.spec.min_workspace_bytes, &policy.spec.max_gemm_workspace_bytes,
+        &policy.spec.max_convolution_workspace_bytes}) {
+    *bytes = std::min(*bytes, most_bytes);
+  }
+  return policy;
+}
+
 }  // namespace
 
 absl::Status OptimizeHlo(HloModule& module, const DeviceSpec& device,
-                         const CompileOptions& options) {
+                         const CompileOptions& options, FusionNotes* notes) {
   if (!options.declared_result_layouts)
     MakeResultsRowMajor(module.mutable_config());
   KILN_RETURN_IF_ERROR(
       LowerToOneReplica(module, /*keep_collectives=*/options.opt == 0));
-  const LibraryPolicy policy = {
-      LibrariesOf(device), options.libraries && HasLibraries(device),
-      options.tf32, options.refused_calls, options.autotune};
+  const LibraryPolicy policy = PolicyFor(device, options);
   KILN_RETURN_IF_ERROR(ExpandLibraryOps(module, policy));
   KILN_RETURN_IF_ERROR(
       PrepareExternalCalls(module, options.custom_call_targets));
@@ -128,6 +151,10 @@ absl::Status OptimizeHlo(HloModule& module, const DeviceSpec& device,
   KILN_RETURN_IF_ERROR(LegalizeTypes(module));
   PrepareGeneratedDots(module, device, /*fuses=*/options.opt > 0);
   if (options.opt > 0) KILN_RETURN_IF_ERROR(SimplifyModule(module));
+  if (options.deterministic) {
+    SortScatters(module);
+    if (options.opt > 0) KILN_RETURN_IF_ERROR(SimplifyModule(module));
+  }
   KILN_RETURN_IF_ERROR(PickSorts(module, device, /*by_keys=*/options.opt > 0));
   RecognizeScans(module);
   SeparateScatterOperands(module);
@@ -138,10 +165,15 @@ absl::Status OptimizeHlo(HloModule& module, const DeviceSpec& device,
     ShareColumnSums(module);
     PinSharedValues(module);
     SplitReductions(module, device);
-    KILN_RETURN_IF_ERROR(FuseInstructions(module, device));
+    KILN_RETURN_IF_ERROR(FuseInstructions(module, device, notes));
   }
   ScheduleModule(module);
-  if (options.opt > 0) KILN_RETURN_IF_ERROR(JoinKernels(module, device));
+  if (options.memory_limit_bytes) {
+    KILN_RETURN_IF_ERROR(FitMemory(module, device, *options.memory_limit_bytes,
+                                   /*joins=*/options.opt > 0));
+  } else if (options.opt > 0) {
+    KILN_RETURN_IF_ERROR(JoinKernels(module, device));
+  }
   if (const absl::Status status = VerifyHlo(module); !status.ok()) {
     return Internal("the optimizer made invalid HLO: %s", status.message());
   }

@@ -11,6 +11,7 @@
 #include "kernel_plan/kernel_planner.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
+#include "optimizer/fusion/fuse.h"
 #include "target/device_spec.h"
 
 namespace kiln {
@@ -18,7 +19,8 @@ namespace kiln {
 // Takes a verified module to a scheduled one in which each instruction names
 // memory or is one launch.
 absl::Status OptimizeHlo(HloModule& module, const DeviceSpec& device,
-                         const CompileOptions& options);
+                         const CompileOptions& options,
+                         FusionNotes* notes = nullptr);
 
 // Assigns an optimized module's buffers, in place where the plans allow it.
 absl::StatusOr<BufferAssignment> AssignPlannedBuffers(HloModule& module,

@@ -1,6 +1,7 @@
 #include "backend/options.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <iterator>
 #include <optional>
@@ -12,8 +13,11 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "absl/types/span.h"
 #include "base/status.h"
 #include "target/device_spec.h"
@@ -47,10 +51,37 @@ absl::Status ParseResults(std::string_view text, CompileOptions& options) {
 
 template <bool CompileOptions::* kField>
 absl::Status ParseSwitch(std::string_view text, CompileOptions& options) {
-  if (text != "on" && text != "off") {
+  const bool is_on = text == "on" || text == "true";
+  if (!is_on && text != "off" && text != "false") {
     return InvalidArgument("unknown setting '%s'; expected on or off", text);
   }
-  options.*kField = text == "on";
+  options.*kField = is_on;
+  return absl::OkStatus();
+}
+
+absl::Status ParseMemoryLimit(std::string_view text, CompileOptions& options) {
+  constexpr std::pair<std::string_view, double> kUnits[] = {
+      {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"KB", 1e3},
+      {"MB", 1e6},     {"GB", 1e9},     {"", 1}};
+  options.memory_limit_bytes.reset();
+  if (text == "none") return absl::OkStatus();
+  for (const auto& [unit, unit_bytes] : kUnits) {
+    double count = 0;
+    if (text.ends_with(unit) &&
+        absl::SimpleAtod(absl::StripSuffix(text, unit), &count) && count >= 0 &&
+        count * unit_bytes < 0x1p62) {
+      options.memory_limit_bytes = std::llround(count * unit_bytes);
+      return absl::OkStatus();
+    }
+  }
+  return InvalidArgument(
+      "unknown size '%s'; expected bytes, a size such as 500MB or 1.5GiB, or "
+      "none",
+      text);
+}
+
+absl::Status ParseDumpFolder(std::string_view text, CompileOptions& options) {
+  options.dump_folder = text;
   return absl::OkStatus();
 }
 
@@ -94,11 +125,20 @@ constexpr OptionDefinition kDefinitions[] = {
      ParseSwitch<&CompileOptions::autotune>},
     {"cache", "on|off|DIR", "keep kernels on disk; on is ~/.cache/kiln-kernels",
      ParseCache},
+    {"deterministic", "on|off", "on gives the same bits on every run",
+     ParseSwitch<&CompileOptions::deterministic>},
+    {"memory-limit", "SIZE", "recompute until the temporaries fit, as in 3GiB",
+     ParseMemoryLimit},
+    {"dump-to", "DIR", "save every stage there, with a reproducer",
+     ParseDumpFolder},
+    {"progress", "on|off", "off hides a long compilation's stage on a terminal",
+     ParseSwitch<&CompileOptions::progress>},
 };
 
 absl::StatusOr<const OptionDefinition*> FindOption(std::string_view name) {
   const OptionDefinition* found =
-      std::ranges::find(kDefinitions, name, &OptionDefinition::name);
+      std::ranges::find(kDefinitions, absl::StrReplaceAll(name, {{"_", "-"}}),
+                        &OptionDefinition::name);
   if (found != std::end(kDefinitions)) return found;
   auto append_name = [](std::string* out, const OptionDefinition& option) {
     out->append(option.name);
@@ -112,7 +152,8 @@ absl::StatusOr<const OptionDefinition*> FindOption(std::string_view name) {
 absl::Span<const OptionDefinition> OptionDefinitions() { return kDefinitions; }
 
 absl::StatusOr<CompileOptions> ResolveOptions(const OptionValues& values) {
-  CompileOptions options = {.cache_folder = UserCacheFolder()};
+  CompileOptions options = {.cache_folder = UserCacheFolder(),
+                            .progress = true};
   for (const OptionDefinition& option : kDefinitions) {
     if (values.contains(option.name)) continue;
     if (auto text = EnvironmentValue(option.name)) {
@@ -132,8 +173,25 @@ absl::StatusOr<CompileOptions> ResolveOptions(const OptionValues& values,
   return base;
 }
 
+OptionValues ValuesOf(const CompileOptions& options) {
+  auto text = [](bool is_on) { return is_on ? "on" : "off"; };
+  return {
+      {"arch", options.arch},
+      {"opt", absl::StrCat(options.opt)},
+      {"results", options.declared_result_layouts ? "declared" : "row-major"},
+      {"libraries", text(options.libraries)},
+      {"tf32", text(options.tf32)},
+      {"autotune", text(options.autotune)},
+      {"deterministic", text(options.deterministic)},
+      {"memory-limit", options.memory_limit_bytes
+                           ? absl::StrCat(*options.memory_limit_bytes)
+                           : "none"}};
+}
+
 std::string EnvironmentName(std::string_view option) {
-  return absl::StrCat("KILN_", absl::AsciiStrToUpper(option));
+  return absl::StrCat(
+      "KILN_",
+      absl::StrReplaceAll(absl::AsciiStrToUpper(option), {{"-", "_"}}));
 }
 
 std::optional<std::string> EnvironmentValue(std::string_view option) {

@@ -1,6 +1,7 @@
 #ifndef KILN_BACKEND_OPTIONS_H_
 #define KILN_BACKEND_OPTIONS_H_
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
@@ -41,6 +42,17 @@ struct CompileOptions {
   // By a kernel's name: which of its candidate plans to take instead of the
   // best.
   std::map<std::string, int> plan_choices = {};
+  // Whether every run must give the same bits. It overrules `autotune`.
+  bool deterministic = false;
+  // The most temporary memory that the program may take. Values are computed
+  // again to stay within it.
+  std::optional<int64_t> memory_limit_bytes = std::nullopt;
+  // Where each compilation saves its stages and a reproducer; nowhere if it is
+  // empty.
+  std::string dump_folder = {};
+  // Whether a long compilation shows its stage, if standard error is a
+  // terminal.
+  bool progress = false;
 };
 
 // How users set one field of CompileOptions.
@@ -58,13 +70,17 @@ absl::Span<const OptionDefinition> OptionDefinitions();
 using OptionValues = std::map<std::string, std::string, std::less<>>;
 
 // Takes each option from `values`, or else from the environment, or else leaves
-// its default, which for `cache_folder` is the user's own. An unknown name in
-// `values` is an error.
+// its default, but for `cache_folder`, which is the user's own, and `progress`,
+// which is on. An unknown name in `values` is an error. A name may have '_' for
+// '-'.
 absl::StatusOr<CompileOptions> ResolveOptions(const OptionValues& values);
 // Takes each option from `values`, or else from `base`. The environment has no
 // say.
 absl::StatusOr<CompileOptions> ResolveOptions(const OptionValues& values,
                                               CompileOptions base);
+
+// The values that give the same code as `options`.
+OptionValues ValuesOf(const CompileOptions& options);
 
 // "KILN_ARCH" for "arch".
 std::string EnvironmentName(std::string_view option);

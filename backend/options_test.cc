@@ -1,6 +1,8 @@
 #include "backend/options.h"
 
 #include <cstdlib>
+#include <optional>
+#include <string>
 
 #include "base/testing.h"
 #include "gmock/gmock.h"
@@ -62,6 +64,32 @@ TEST_F(OptionsTest, FindsTheCacheFolder) {
   unsetenv("HOME");
   EXPECT_EQ(folder({{"cache", "on"}}), "");
   EXPECT_THAT(ResolveOptions({{"cache", "0"}}), FailsWith("expected on, off"));
+}
+
+TEST_F(OptionsTest, ReadsSizes) {
+  auto limit = [](const std::string& text) {
+    return ResolveOptions({{"memory_limit", text}}).value().memory_limit_bytes;
+  };
+  EXPECT_EQ(limit("1234"), 1234);
+  EXPECT_EQ(limit("1.5GiB"), 3 << 29);
+  EXPECT_EQ(limit("20 MB"), 20'000'000);
+  EXPECT_EQ(limit("none"), std::nullopt);
+  for (const char* text : {"-1", "nan", "inf", "1e30", "3G", "MB"})
+    EXPECT_THAT(ResolveOptions({{"memory-limit", text}}),
+                FailsWith("unknown size"));
+  setenv("KILN_MEMORY_LIMIT", "1KiB", 1);
+  EXPECT_EQ(ResolveOptions({}).value().memory_limit_bytes, 1024);
+}
+
+TEST_F(OptionsTest, WritesValuesThatReadBack) {
+  const OptionValues values = ValuesOf({.arch = "sm_80",
+                                        .opt = 0,
+                                        .tf32 = false,
+                                        .deterministic = true,
+                                        .memory_limit_bytes = 77});
+  ASSERT_OK_AND_ASSIGN(const CompileOptions options, ResolveOptions(values));
+  EXPECT_EQ(ValuesOf(options), values);
+  EXPECT_TRUE(options.deterministic);
 }
 
 TEST_F(OptionsTest, ErrorsSayWhatIsAccepted) {

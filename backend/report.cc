@@ -23,6 +23,7 @@ std::string ReportToJson(const CompileReport& report, double compile_seconds) {
       {"bytes_read", report.bytes_read},
       {"bytes_written", report.bytes_written},
       {"temp_bytes", report.temp_bytes},
+      {"live_bytes", report.live_bytes},
       {"kernels", std::move(kernels)},
       {"compile_seconds", compile_seconds},
   };

@@ -2,6 +2,7 @@
 #define KILN_BACKEND_REPORT_H_
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,11 @@ struct CompileReport {
   int64_t bytes_written = 0;
   int64_t temp_bytes = 0;
   std::vector<KernelUsage> kernels;
+  // The most of the temporaries that is live at once, below which `temp_bytes`
+  // cannot be.
+  int64_t live_bytes = 0;
+  // The bytes that are read and written, by the name of a thunk.
+  std::map<std::string, int64_t> thunk_bytes;
 };
 
 // The file that `kiln compile --report` writes; see docs/cli.md.

@@ -280,12 +280,13 @@ CompileReport ReportOnLhlo(mlir::ModuleOp module) {
       steps.push_back(op);
     }
   });
-  auto count = [&](int64_t bytes_read, int64_t bytes_written) {
-    ++report.launches;
-    report.bytes_read += bytes_read;
-    report.bytes_written += bytes_written;
-  };
   for (mlir::Operation& op : llvm::make_pointee_range(steps)) {
+    auto count = [&](int64_t bytes_read, int64_t bytes_written) {
+      ++report.launches;
+      report.thunk_bytes[NameOf(&op)] += bytes_read + bytes_written;
+      report.bytes_read += bytes_read;
+      report.bytes_written += bytes_written;
+    };
     if (auto kernel = mlir::dyn_cast<lhlo::LaunchOp>(op)) {
       count(kernel.getBytesRead(), kernel.getBytesWritten());
     } else if (auto joint = mlir::dyn_cast<lhlo::JointOp>(op)) {

@@ -102,3 +102,11 @@ kiln_cc_test(
     srcs = ["lru_cache_test.cc"],
     deps = [":lru_cache"],
 )
+
+kiln_cc_library(
+    name = "npz",
+    srcs = ["npz.cc"],
+    hdrs = ["npz.h"],
+    implementation_deps = ["@extras//:miniz"],
+    deps = [":base"],
+)

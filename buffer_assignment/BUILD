@@ -46,8 +46,14 @@ kiln_cc_library(
 
 kiln_cc_library(
     name = "packer",
-    srcs = ["packer.cc"],
-    hdrs = ["packer.h"],
+    srcs = [
+        "exact_packer.cc",
+        "packer.cc",
+    ],
+    hdrs = [
+        "exact_packer.h",
+        "packer.h",
+    ],
     deps = ["//base"],
 )
 
@@ -168,5 +174,15 @@ kiln_cc_test(
         "//hlo",
         "//hlo/analysis:alias_analysis",
         "//hlo/text:parser",
+    ],
+)
+
+kiln_cc_library(
+    name = "packing_csv",
+    srcs = ["packing_csv.cc"],
+    hdrs = ["packing_csv.h"],
+    deps = [
+        ":packer",
+        "//base",
     ],
 )

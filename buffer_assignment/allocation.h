@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "base/shape.h"
 #include "hlo/instruction.h"
@@ -32,6 +33,27 @@ struct AllocationSlice {
   int64_t offset_bytes = 0;
   int64_t size_bytes = 0;
   bool operator==(const AllocationSlice&) const = default;
+};
+
+// How the temporary allocation is used. A clock runs once through each
+// condition, body and branch, inside the step of its caller.
+struct TemporaryMemory {
+  // Arrays that replace one another in place are one buffer, which is named
+  // after the first.
+  struct Buffer {
+    const HloInstruction* instruction;
+    ShapeIndex index;
+    int64_t first_time, time_limit;
+    int64_t offset_bytes, size_bytes;
+  };
+
+  std::vector<Buffer> buffers;
+  // By time; null at the start and the end of a computation.
+  std::vector<const HloInstruction*> steps;
+  int64_t size_bytes = 0;
+  // The most that is live at once, and the first time at which it is.
+  int64_t bound_bytes = 0;
+  int64_t peak_time = 0;
 };
 
 }  // namespace kiln

@@ -126,6 +126,7 @@ absl::StatusOr<BufferAssignment> AssignBuffers(HloModule& module,
 
   BufferAssignment assignment(module);
   assignment.allocations_ = std::move(placement.allocations);
+  assignment.temporaries_ = std::move(placement.temporaries);
   for (const HloComputation* computation : computations) {
     auto& [aliases, buffers] = frames.at(computation);
     const std::vector<AllocationSlice>& placed =

@@ -29,6 +29,8 @@ class BufferAssignment {
     return allocations_;
   }
 
+  const TemporaryMemory& temporaries() const { return temporaries_; }
+
   // `index` names an array of the instruction's shape.
   AllocationSlice SliceOf(const HloInstruction& instruction,
                           const ShapeIndex& index = {}) const {
@@ -52,6 +54,7 @@ class BufferAssignment {
 
   const HloModule* module_;
   std::vector<BufferAllocation> allocations_;
+  TemporaryMemory temporaries_;
   absl::flat_hash_map<const HloComputation*, Values> values_;
 };
 

@@ -8,18 +8,23 @@
 #include <numeric>
 #include <optional>
 #include <set>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/str_format.h"
 #include "base/arithmetic.h"
 #include "base/status.h"
+#include "buffer_assignment/exact_packer.h"
 
 namespace kiln {
 namespace {
 
 // Bounds the time and memory of PackBySize.
 constexpr int64_t kMaxOverlappingPairs = int64_t{1} << 23;
+// For each capacity that Pack tries.
+constexpr int64_t kSearchWork = 20'000'000;
 
 // The indices of the items that take memory, in the order of `key`.
 template <typename Key>
@@ -162,10 +167,26 @@ Packing Measure(absl::Span<const PackItem> items,
   return {std::move(offsets), size_bytes};
 }
 
-}  // namespace
+// The most bytes that are live at once, and when.
+std::pair<int64_t, int64_t> FindPeak(absl::Span<const PackItem> items) {
+  // At one time, ends come before starts.
+  std::vector<std::pair<int64_t, int64_t>> changes;
+  changes.reserve(2 * items.size());
+  for (const auto& [lower, upper, size_bytes] : items)
+    changes.insert(changes.end(), {{lower, size_bytes}, {upper, -size_bytes}});
+  absl::c_sort(changes);
+  std::pair<int64_t, int64_t> peak;
+  int64_t live_bytes = 0;
+  for (const auto& [time, change_bytes] : changes) {
+    live_bytes += change_bytes;
+    if (live_bytes > peak.first) peak = {live_bytes, time};
+  }
+  return peak;
+}
 
-absl::StatusOr<Packing> Pack(absl::Span<const PackItem> items,
-                             int64_t alignment_bytes) {
+// Checks the items, and rounds their sizes up.
+absl::StatusOr<std::vector<PackItem>> Align(absl::Span<const PackItem> items,
+                                            int64_t alignment_bytes) {
   if (alignment_bytes <= 0) {
     return InvalidArgument("alignment is %d; expected at least 1",
                            alignment_bytes);
@@ -188,13 +209,83 @@ absl::StatusOr<Packing> Pack(absl::Span<const PackItem> items,
     aligned[i].size_bytes = RoundUp(size_bytes, alignment_bytes);
     room_bytes -= aligned[i].size_bytes;
   }
+  return aligned;
+}
 
-  Packing by_time = Measure(items, PackByTime(aligned));
+Packing BestFit(absl::Span<const PackItem> items,
+                absl::Span<const PackItem> aligned) {
+  Packing best = Measure(items, PackByTime(aligned));
   if (std::optional<std::vector<int64_t>> offsets = PackBySize(aligned)) {
     Packing by_size = Measure(items, *std::move(offsets));
-    if (by_size.size_bytes < by_time.size_bytes) return by_size;
+    if (by_size.size_bytes < best.size_bytes) best = std::move(by_size);
   }
-  return by_time;
+  std::tie(best.bound_bytes, best.peak_time) = FindPeak(items);
+  return best;
+}
+
+void Adopt(absl::Span<const PackItem> items, SearchResult found,
+           Packing& packing) {
+  packing.size_bytes = Measure(items, found.offsets_bytes).size_bytes;
+  packing.offsets_bytes = std::move(found.offsets_bytes);
+}
+
+}  // namespace
+
+absl::StatusOr<Packing> Pack(absl::Span<const PackItem> items,
+                             int64_t alignment_bytes) {
+  KILN_ASSIGN_OR_RETURN(const std::vector<PackItem> aligned,
+                        Align(items, alignment_bytes));
+  Packing packing = BestFit(items, aligned);
+  if (std::ssize(items) > kMaxSearchedItems) return packing;
+  // A little room makes the search much shorter.
+  const int64_t bound_bytes = FindPeak(aligned).first;
+  for (const int64_t percent : {1, 2, 4, 8}) {
+    const int64_t capacity_bytes = bound_bytes + bound_bytes / 100 * percent;
+    if (packing.size_bytes <= capacity_bytes) break;
+    SearchResult result =
+        SearchPacking(aligned, capacity_bytes,
+                      [](int64_t work) { return work < kSearchWork; });
+    if (result.outcome == SearchResult::Outcome::kFound)
+      Adopt(items, std::move(result), packing);
+  }
+  return packing;
+}
+
+absl::StatusOr<Packing> PackWithin(absl::Span<const PackItem> items,
+                                   int64_t capacity_bytes,
+                                   absl::FunctionRef<bool()> goes_on) {
+  KILN_RETURN_IF_ERROR(Align(items, 1).status());
+  Packing packing = BestFit(items, items);
+  if (packing.size_bytes <= capacity_bytes) return packing;
+  if (packing.bound_bytes > capacity_bytes) {
+    return ResourceExhausted(
+        "the buffers cannot fit the capacity of %d: at time %d, those that are "
+        "live take %d",
+        capacity_bytes, packing.peak_time, packing.bound_bytes);
+  }
+  if (std::ssize(items) > kMaxSearchedItems) {
+    return ResourceExhausted(
+        "a quick packing needs a capacity of %d, and the limit for a search is "
+        "%d buffers",
+        packing.size_bytes, kMaxSearchedItems);
+  }
+  SearchResult result = SearchPacking(
+      items, capacity_bytes, [&](int64_t /*work*/) { return goes_on(); });
+  switch (result.outcome) {
+    case SearchResult::Outcome::kFound:
+      Adopt(items, std::move(result), packing);
+      return packing;
+    case SearchResult::Outcome::kImpossible:
+      return ResourceExhausted(
+          "no packing fits the capacity of %d, though at most %d are live at "
+          "once",
+          capacity_bytes, packing.bound_bytes);
+    case SearchResult::Outcome::kGaveUp:
+      return absl::DeadlineExceededError(
+          absl::StrFormat("the search found no packing that fits the capacity "
+                          "of %d in its time; one fits %d",
+                          capacity_bytes, packing.size_bytes));
+  }
 }
 
 }  // namespace kiln

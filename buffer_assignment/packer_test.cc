@@ -1,11 +1,13 @@
 #include "buffer_assignment/packer.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <random>
 #include <vector>
 
 #include "base/testing.h"
+#include "buffer_assignment/exact_packer.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -68,6 +70,66 @@ TEST(PackerTest, PacksManyNestedItemsWithoutWaste) {
   }
   ASSERT_OK_AND_ASSIGN(Packing packing, Pack(items, 256));
   EXPECT_EQ(packing.size_bytes, peak_bytes);
+}
+
+bool Collide(const std::vector<PackItem>& items,
+             const std::vector<int64_t>& offsets, int a, int b) {
+  return items[a].lower < items[b].upper && items[b].lower < items[a].upper &&
+         offsets[a] < offsets[b] + items[b].size_bytes &&
+         offsets[b] < offsets[a] + items[a].size_bytes;
+}
+
+// Tries every offset for each item after those that have one.
+bool CanFit(const std::vector<PackItem>& items, int64_t capacity,
+            std::vector<int64_t>& offsets) {
+  const int item = static_cast<int>(offsets.size());
+  if (item == items.size()) return true;
+  for (offsets.push_back(0); offsets[item] + items[item].size_bytes <= capacity;
+       ++offsets[item]) {
+    bool is_free = true;
+    for (int other = 0; other < item; ++other)
+      is_free &= !Collide(items, offsets, item, other);
+    if (is_free && CanFit(items, capacity, offsets)) return true;
+  }
+  offsets.pop_back();
+  return false;
+}
+
+TEST(PackerTest, TheSearchFindsWhateverFits) {
+  std::mt19937 random(2);
+  int impossible = 0;
+  for (int round = 0; round < 20000; ++round) {
+    // Each time is full, so that there is no room for a mistake.
+    constexpr int64_t kTimes = 7;
+    const auto capacity = static_cast<int64_t>(4 + random() % 3);
+    std::vector<PackItem> items;
+    std::vector<int64_t> room(kTimes + 2, capacity);
+    for (int64_t time = 0; time < kTimes; ++time) {
+      while (room[time] > 0) {
+        const auto size = std::min<int64_t>(
+            room[time], 1 + static_cast<int64_t>(random() % 3));
+        items.push_back(
+            {time, time + 1 + static_cast<int64_t>(random() % 3), size});
+        for (int64_t t = time; t < items.back().upper; ++t) room[t] -= size;
+      }
+    }
+    const SearchResult result =
+        SearchPacking(items, capacity, [](int64_t) { return true; });
+    if (result.outcome != SearchResult::Outcome::kFound) {
+      std::vector<int64_t> offsets;
+      ASSERT_FALSE(CanFit(items, capacity, offsets)) << round;
+      EXPECT_THAT(PackWithin(items, capacity, [] { return true; }),
+                  FailsWith("no packing fits"));
+      ++impossible;
+      continue;
+    }
+    for (int a = 0; a < items.size(); ++a) {
+      ASSERT_LE(result.offsets_bytes[a] + items[a].size_bytes, capacity);
+      for (int b = 0; b < a; ++b)
+        ASSERT_FALSE(Collide(items, result.offsets_bytes, a, b));
+    }
+  }
+  EXPECT_GT(impossible, 0);
 }
 
 TEST(PackerTest, RefusesBadItems) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <set>
 #include <tuple>
@@ -29,12 +30,20 @@ struct Home {
 
 // What the computations of a module share.
 struct Memory {
+  // Returns the time of the step.
+  int64_t Tick(const HloInstruction* instruction = nullptr) {
+    steps.push_back(instruction);
+    return std::ssize(steps) - 1;
+  }
+
   std::vector<BufferAllocation> allocations;
   std::vector<PackItem> items;
-  // Runs through a condition, a body and each branch once, inside the step of
-  // their caller. That is enough, because nothing but a carry, which is the
-  // caller's, lives from one trip to the next.
-  int64_t clock = 0;
+  // The first value of each item.
+  std::vector<const HloValue*> item_values;
+  // The clock runs through a condition, a body and each branch once, inside the
+  // step of their caller. That is enough, because nothing but a carry, which is
+  // the caller's, lives from one trip to the next.
+  std::vector<const HloInstruction*> steps;
   // By computation and buffer.
   std::vector<std::pair<const HloComputation*, std::vector<Home>>> homes;
 };
@@ -201,6 +210,7 @@ class Placer {
         Place(id, {static_cast<int>(items.size()), true});
         items.push_back(
             {buffer.range.first, buffer.range.last + 1, buffer.size_bytes});
+        memory_.item_values.push_back(&aliases_.value(buffer.first_value));
       } else {
         ends_item[*source] = false;
         Place(id, homes_[*source]);
@@ -237,16 +247,16 @@ class Placer {
     const size_t item_limit = memory_.items.size();
 
     // When each step starts.
-    std::vector<int64_t> times = {memory_.clock++};
+    std::vector<int64_t> times = {memory_.Tick()};
     times.reserve(computation_.instructions().size() + 3);
     for (const HloInstruction* instruction : computation_.instructions()) {
-      times.push_back(memory_.clock++);
+      times.push_back(memory_.Tick(instruction));
       if (MemoryRoleOf(*instruction) == MemoryRole::kControl) {
         PlaceCallees(*instruction);
       }
     }
-    times.push_back(memory_.clock++);
-    times.push_back(memory_.clock);
+    times.push_back(memory_.Tick());
+    times.push_back(std::ssize(memory_.steps));
     for (size_t i = first_item; i < item_limit; ++i) {
       PackItem& item = memory_.items[i];
       item = {times[item.lower], times[item.upper], item.size_bytes};
@@ -273,7 +283,19 @@ absl::StatusOr<Placement> PlaceBuffers(const HloModule& module,
   Placer(*module.entry(), frames, memory).PlaceEntry();
   KILN_ASSIGN_OR_RETURN(const Packing packing,
                         Pack(memory.items, kPackingAlignmentBytes));
-  Placement placement = {std::move(memory.allocations), {}};
+  Placement placement = {std::move(memory.allocations),
+                         {},
+                         {.steps = std::move(memory.steps),
+                          .size_bytes = packing.size_bytes,
+                          .bound_bytes = packing.bound_bytes,
+                          .peak_time = packing.peak_time}};
+  placement.temporaries.buffers.reserve(memory.items.size());
+  for (size_t i = 0; i < memory.items.size(); ++i) {
+    const auto& [lower, upper, size_bytes] = memory.items[i];
+    placement.temporaries.buffers.push_back(
+        {memory.item_values[i]->instruction, memory.item_values[i]->index,
+         lower, upper, packing.offsets_bytes[i], size_bytes});
+  }
   const int temporary = static_cast<int>(placement.allocations.size());
   if (!memory.items.empty()) {
     placement.allocations.push_back({.index = temporary,

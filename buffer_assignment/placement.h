@@ -31,6 +31,7 @@ struct Placement {
   // By computation and buffer.
   absl::flat_hash_map<const HloComputation*, std::vector<AllocationSlice>>
       slices;
+  TemporaryMemory temporaries;
 };
 
 // Makes the allocations, in the order that BufferAssignment promises, and

@@ -403,17 +403,16 @@ double CostModel::BlockSeconds(const Tiling& tiling,
   return cycles / device_.clock_hz + bytes / core_bytes_per_second;
 }
 
-int64_t CostModel::ResidentBlocks(const Tiling& tiling,
-                                  const KernelCost& cost) const {
-  const int64_t threads = RoundUp(tiling.threads(), plan_.subgroup_size);
+int64_t ResidentBlocks(const DeviceSpec& device, int64_t threads,
+                       int64_t registers, int64_t shared_bytes) {
+  threads = RoundUp(threads, device.subgroup_size);
   return std::max<int64_t>(
       1,
-      std::min<int64_t>({device_.max_blocks_per_core,
-                         device_.max_threads_per_core / threads,
-                         device_.registers_per_core /
-                             (threads * RoundUp(cost.registers, kRegisterUnit)),
-                         device_.shared_bytes_per_core /
-                             std::max<int64_t>(cost.shared_bytes, 1)}));
+      std::min<int64_t>(
+          {device.max_blocks_per_core, device.max_threads_per_core / threads,
+           device.registers_per_core /
+               (threads * RoundUp(registers, kRegisterUnit)),
+           device.shared_bytes_per_core / std::max<int64_t>(shared_bytes, 1)}));
 }
 
 double CostModel::LineWaste(const Tiling& tiling) const {
@@ -461,8 +460,10 @@ KernelCost CostModel::Estimate(const Tiling& tiling) const {
                           cost.instructions) /
       (kIssueEfficiency * device_.clock_hz * device_.lanes_per_core);
   const double block_seconds = BlockSeconds(tiling, cost);
-  const double waves = std::ceil(
-      core_blocks / static_cast<double>(ResidentBlocks(tiling, cost)));
+  const double waves =
+      std::ceil(core_blocks / static_cast<double>(ResidentBlocks(
+                                  device_, tiling.threads(), cost.registers,
+                                  cost.shared_bytes)));
   // The longest hides the others, until they are close.
   double powers = 0;
   for (const double seconds :

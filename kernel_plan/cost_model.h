@@ -32,6 +32,10 @@ int64_t InstructionCount(const HloInstruction& instruction,
 // Needs: accesses.
 int64_t ReadBytesPerChunk(const KernelPlan& plan, llvm::ArrayRef<Stage> stages);
 
+// How many such blocks a core holds at once. The registers are a thread's.
+int64_t ResidentBlocks(const DeviceSpec& device, int64_t threads,
+                       int64_t registers, int64_t shared_bytes);
+
 // Prices the tilings of one plan. Time is the launch, and the slowest of four:
 // the bytes at the rate of memory, the instructions at the rate of the cores,
 // the starts of the blocks, and their lives, as many at once as a core has room
@@ -59,7 +63,6 @@ class CostModel {
   double LineWaste(const Tiling& tiling) const;
   // From its start to its end, if it had the device to itself.
   double BlockSeconds(const Tiling& tiling, const KernelCost& cost) const;
-  int64_t ResidentBlocks(const Tiling& tiling, const KernelCost& cost) const;
 
   const KernelPlan& plan_;
   const DeviceSpec& device_;

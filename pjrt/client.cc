@@ -54,7 +54,7 @@ std::string VersionFor(const DeviceInfo& device) {
                                      ") for ", device.spec.name);
   for (const OptionDefinition& option : OptionDefinitions()) {
     if (const std::optional<std::string> value = EnvironmentValue(option.name);
-        value && option.name != "cache") {
+        value && option.name != "cache" && option.name != "progress") {
       absl::StrAppend(&version, " ", option.name, "=", *value);
     }
   }

@@ -1,5 +1,5 @@
 /* LLVM, MLIR and protobuf stay hidden from jaxlib, which has its own. */
 {
-  global: GetPjrtApi; KilnMain; KilnReleaseMemory; KilnWaitUntilIdle;
+  global: GetPjrtApi; KilnCancel; KilnIsIdle; KilnMain; KilnReleaseMemory; KilnWaitUntilIdle;
   local: *;
 };

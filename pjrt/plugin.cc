@@ -49,6 +49,16 @@ extern "C" void KilnWaitUntilIdle() {
   if (const auto device = LatestDevice()) device->WaitUntilIdle();
 }
 
+extern "C" bool KilnIsIdle() {
+  const auto device = LatestDevice();
+  return device == nullptr || device->IsIdle();
+}
+
+// Ends the programs that are pending with an error.
+extern "C" void KilnCancel() {
+  if (const auto device = LatestDevice()) device->Cancel();
+}
+
 // Gives the device back the memory that holds no array.
 extern "C" void KilnReleaseMemory() {
   if (const auto device = LatestDevice()) device->ReleaseMemory();

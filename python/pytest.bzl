@@ -10,5 +10,6 @@ def pytest_test(name, src, data = [], **kwargs):
         args = [PREFIX, "$(location %s)" % src],
         data = depset([src] + data).to_list(),
         env = LAVAPIPE_ENV,
+        tags = ["unsanitized"],
         **kwargs
     )

@@ -103,10 +103,13 @@ kiln_cc_library(
         "loaded_code.cc",
         "loaded_code.h",
         "loaded_executable.cc",
+        "profiler_range.cc",
+        "profiler_range.h",
         "replayer.cc",
         "replayer.h",
     ],
     hdrs = ["loaded_executable.h"],
+    implementation_deps = ["@extras//:nvtx"],
     deps = [
         ":custom_call",
         ":device",

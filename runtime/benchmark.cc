@@ -181,6 +181,32 @@ absl::StatusOr<BenchmarkResult> Benchmark(Device& device,
   return result;
 }
 
+absl::StatusOr<std::vector<ThunkSpan>> TraceRun(
+    Device& device, const Executable& executable,
+    absl::Span<const Literal> arguments) {
+  // A start and an end for each thunk. They outlive the stream's work.
+  std::vector<std::unique_ptr<Event>> events(2 * executable.thunks.size());
+  for (std::unique_ptr<Event>& event : events) {
+    KILN_ASSIGN_OR_RETURN(event, device.CreateEvent());
+  }
+  KILN_RETURN_IF_ERROR(Run(device, executable, arguments).status());
+  KILN_ASSIGN_OR_RETURN(Invocation call,
+                        Invocation::Create(device, executable, arguments));
+  Stream& stream = call.stream();
+  KILN_RETURN_IF_ERROR(call.program().Enqueue(
+      stream, call.buffers(),
+      [&](int64_t thunk) { return stream.Record(*events[2 * thunk]); },
+      [&](int64_t thunk) { return stream.Record(*events[2 * thunk + 1]); }));
+  std::vector<ThunkSpan> spans(executable.thunks.size());
+  for (size_t i = 0; i < spans.size(); ++i) {
+    KILN_ASSIGN_OR_RETURN(spans[i].start_seconds,
+                          events[2 * i]->SecondsSince(*events[0]));
+    KILN_ASSIGN_OR_RETURN(spans[i].seconds,
+                          events[2 * i + 1]->SecondsSince(*events[2 * i]));
+  }
+  return spans;
+}
+
 absl::StatusOr<double> MeasureCopyBandwidth(Device& device, int64_t size_bytes,
                                             const BenchmarkOptions& options) {
   if (size_bytes <= 0) {

@@ -39,6 +39,19 @@ absl::StatusOr<BenchmarkResult> Benchmark(Device& device,
                                           absl::Span<const Literal> arguments,
                                           const BenchmarkOptions& options = {});
 
+// When a thunk ran, from the start of the first.
+struct ThunkSpan {
+  double start_seconds = 0;
+  double seconds = 0;
+};
+
+// The outermost thunks of one run, after one to warm up. They are issued one by
+// one with an event between each two, so caches are as the thunks before have
+// left them, and a wait for the host shows.
+absl::StatusOr<std::vector<ThunkSpan>> TraceRun(
+    Device& device, const Executable& executable,
+    absl::Span<const Literal> arguments);
+
 // The bytes read plus the bytes written, per second, by a device-to-device copy
 // of `size_bytes`.
 absl::StatusOr<double> MeasureCopyBandwidth(

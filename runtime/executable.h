@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -214,6 +215,9 @@ struct Executable {
   std::vector<Thunk> thunks;
   // What the compiler was given. The runtime never reads it.
   std::string input_program;
+  // Those of the compiler's options that must hold if it runs again, as users
+  // write them.
+  std::map<std::string, std::string> kept_options;
 
   // The arrays, with their layouts: tuples are flattened depth first.
   std::vector<Shape> ParameterArrays() const;

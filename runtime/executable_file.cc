@@ -338,12 +338,19 @@ void Write(const Executable& executable, wire::Executable* out) {
   WriteAll(executable.kernels, out->mutable_kernels());
   WriteAll(executable.thunks, out->mutable_thunks());
   out->set_input_program(executable.input_program);
+  for (const auto& [name, value] : executable.kept_options) {
+    wire::Executable::Option* option = out->add_kept_options();
+    option->set_name(name);
+    option->set_value(value);
+  }
 }
 
 absl::StatusOr<Executable> Read(const wire::Executable& in) {
   Executable out = {.name = in.name(),
                     .architecture = in.architecture(),
                     .input_program = in.input_program()};
+  for (const wire::Executable::Option& option : in.kept_options())
+    out.kept_options.emplace(option.name(), option.value());
   KILN_RETURN_IF_ERROR(ReadAll(in.parameter_shapes(), out.parameter_shapes));
   KILN_ASSIGN_OR_RETURN(out.result_shape, Read(in.result_shape()));
   KILN_RETURN_IF_ERROR(ReadAll(in.allocations(), out.allocations));

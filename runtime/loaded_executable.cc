@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <utility>
 #include <variant>
@@ -23,6 +24,7 @@
 #include "runtime/graph.h"
 #include "runtime/graph_plan.h"
 #include "runtime/loaded_code.h"
+#include "runtime/profiler_range.h"
 #include "runtime/replayer.h"
 #include "runtime/scheduler.h"
 #include "runtime/verifier.h"
@@ -35,6 +37,8 @@ namespace {
 struct Step {
   absl::Span<const Thunk> thunks;
   std::unique_ptr<Replayer> replayer = nullptr;
+  // Of the graph, for a profiler.
+  std::string name = {};
 };
 
 // A loop that the host drives moves to the device after this many trips, by
@@ -60,6 +64,8 @@ struct LoadedExecutable::State {
           {part, is_graph ? std::make_unique<Replayer>(part, code, *graphs)
                           : nullptr});
       if (!is_graph) continue;
+      sequence.back().name = absl::StrCat("graph of ", part.front().name,
+                                          " to ", part.back().name);
       for (const Thunk& thunk : part) {
         const auto* loop = std::get_if<WhileThunk>(&thunk.op);
         if (loop == nullptr || loop->trip_count) continue;
@@ -130,15 +136,19 @@ LoadedExecutable::~LoadedExecutable() = default;
 class LoadedExecutable::Issuer {
  public:
   Issuer(const State& program, Stream& stream,
-         absl::Span<const DeviceSpan> allocations, HostChannels* host)
+         absl::Span<const DeviceSpan> allocations, HostChannels* host,
+         std::stop_token stop = {})
       : program_(program),
         stream_(stream),
         allocations_(allocations),
-        host_(host) {}
+        host_(host),
+        stop_(std::move(stop)) {}
 
   absl::Status IssueAll(const std::vector<Thunk>& sequence) {
-    for (const auto& [thunks, replayer] : program_.steps.at(&sequence)) {
+    for (const auto& [thunks, replayer, name] : program_.steps.at(&sequence)) {
+      KILN_RETURN_IF_ERROR(CheckStop());
       if (replayer) {
+        const ProfilerRange range(name);
         KILN_ASSIGN_OR_RETURN(const bool launched,
                               replayer->Launch(stream_, allocations_));
         if (launched) continue;
@@ -149,6 +159,7 @@ class LoadedExecutable::Issuer {
   }
 
   absl::Status Issue(const Thunk& thunk) {
+    const ProfilerRange range(thunk.name);
     absl::Status status =
         std::visit([&](const auto& op) { return Issue(op); }, thunk.op);
     if (status.ok()) return status;
@@ -156,6 +167,12 @@ class LoadedExecutable::Issuer {
   }
 
  private:
+  absl::Status CheckStop() const {
+    return stop_.stop_requested()
+               ? absl::CancelledError("the run was cancelled")
+               : absl::OkStatus();
+  }
+
   DeviceSpan Resolve(const BufferSlice& slice) const {
     return kiln::Resolve(slice, allocations_);
   }
@@ -241,6 +258,8 @@ class LoadedExecutable::Issuer {
     }
     const auto replayer = program_.loops.find(&loop);
     for (int64_t trip = 1;; ++trip) {
+      // An empty condition and body would never ask.
+      KILN_RETURN_IF_ERROR(CheckStop());
       if (trip >= kHostTrips && replayer != program_.loops.end()) {
         KILN_ASSIGN_OR_RETURN(const bool launched,
                               replayer->second->Launch(stream_, allocations_));
@@ -273,6 +292,7 @@ class LoadedExecutable::Issuer {
   Stream& stream_;
   absl::Span<const DeviceSpan> allocations_;
   HostChannels* host_;
+  std::stop_token stop_;
 };
 
 absl::StatusOr<LoadedExecutable> LoadedExecutable::Load(
@@ -308,9 +328,11 @@ absl::StatusOr<LoadedExecutable> LoadedExecutable::Load(
 
 absl::Status LoadedExecutable::Enqueue(Stream& stream,
                                        absl::Span<const DeviceSpan> buffers,
-                                       HostChannels* host) const {
+                                       HostChannels* host,
+                                       std::stop_token stop) const {
   KILN_ASSIGN_OR_RETURN(const Allocations allocations, state_->Bind(buffers));
-  return Issuer(*state_, stream, allocations, host)
+  const ProfilerRange range(state_->executable.name);
+  return Issuer(*state_, stream, allocations, host, std::move(stop))
       .IssueAll(state_->executable.thunks);
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <stop_token>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -32,9 +33,11 @@ class LoadedExecutable {
   // Queues the whole program, and waits wherever a conditional, a loop with no
   // trip count or `host` needs a value from the device. `buffers` has the
   // memory of each allocation, aligned to kSliceAlignmentBytes; the entries of
-  // constants are ignored.
+  // constants are ignored. Once `stop` is asked for, no further thunk is
+  // queued, and the error is Cancelled.
   absl::Status Enqueue(Stream& stream, absl::Span<const DeviceSpan> buffers,
-                       HostChannels* host = nullptr) const;
+                       HostChannels* host = nullptr,
+                       std::stop_token stop = {}) const;
 
   // The same, but the outermost thunks are issued one by one, each between
   // calls that are given its index.

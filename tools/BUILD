@@ -24,11 +24,8 @@ kiln_cc_test(
     name = "kiln_test",
     srcs = ["kiln_test.cc"],
     data = [
-        "testdata/rows.v2.kiln",
-        "testdata/running_sum.v1.kiln",
-        "testdata/shared.v3.kiln",
-        "testdata/spirv.v3.kiln",
         ":kiln",
+        ":samples",
         "//examples",
         "//runtime/cuda/testing:libcuda.so.1",
     ],
@@ -49,7 +46,9 @@ kiln_cc_library(
         "commands.h",
         "compile.cc",
         "devices.cc",
+        "explain.cc",
         "kiln_main.cc",
+        "pack.cc",
         "run.cc",
         "sweep.cc",
         "sweep.h",
@@ -68,14 +67,18 @@ kiln_cc_library(
         "//backend:compiler",
         "//backend:input_program",
         "//backend:kernel_cache",
+        "//backend:open_device",
         "//backend:options",
         "//backend:report",
         "//backend:version",
         "//backend/aot",
+        "//backend/explain",
         "//backend/sim_device",
         "//base",
         "//base:file",
         "//base:npy",
+        "//buffer_assignment:packer",
+        "//buffer_assignment:packing_csv",
         "//hlo",
         "//runtime:benchmark",
         "//runtime:executable",
@@ -128,7 +131,11 @@ kiln_cc_library(
 
 kiln_cc_library(
     name = "job",
-    srcs = ["job.cc"],
+    srcs = [
+        "inputs.cc",
+        "inputs.h",
+        "job.cc",
+    ],
     hdrs = ["job.h"],
     deps = [
         ":command_line",
@@ -140,6 +147,8 @@ kiln_cc_library(
         "//backend:options",
         "//backend:report",
         "//base",
+        "//base:file",
+        "//base:npz",
         "//base:random_literal",
         "//hlo",
         "//runtime:device",
@@ -207,4 +216,10 @@ kiln_cc_library(
         "//base",
         "//base:host_channels",
     ],
+)
+
+filegroup(
+    name = "samples",
+    srcs = glob(["testdata/*"]),
+    visibility = ["//tests/readers:__pkg__"],
 )

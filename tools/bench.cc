@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -92,12 +93,41 @@ std::string ToJson(const Job& job, const Measurements& measured) {
   return llvm::formatv("{0:2}\n", llvm::json::Value(std::move(json)));
 }
 
+// In Chrome's format for trace events, which Perfetto reads.
+std::string ToTrace(const Job& job, const std::vector<ThunkSpan>& spans) {
+  llvm::json::Array events;
+  events.push_back(llvm::json::Object{
+      {"name", "process_name"},
+      {"ph", "M"},
+      {"pid", 1},
+      {"args", llvm::json::Object{{"name", job.device->info().description}}}});
+  for (size_t i = 0; i < spans.size(); ++i) {
+    const Thunk& thunk = job.executable.thunks[i];
+    llvm::json::Object details;
+    if (const auto* launch = std::get_if<LaunchThunk>(&thunk.op))
+      details["symbol"] =
+          llvm::json::fixUTF8(job.executable.kernels[launch->kernel].name);
+    if (job.report && job.report->thunk_bytes.contains(thunk.name))
+      details["bytes"] = job.report->thunk_bytes.at(thunk.name);
+    events.push_back(
+        llvm::json::Object{{"name", llvm::json::fixUTF8(thunk.name)},
+                           {"ph", "X"},
+                           {"pid", 1},
+                           {"tid", 1},
+                           {"ts", spans[i].start_seconds / kMicro},
+                           {"dur", spans[i].seconds / kMicro},
+                           {"args", std::move(details)}});
+  }
+  return llvm::formatv("{0}\n", llvm::json::Value(llvm::json::Object{
+                                    {"traceEvents", std::move(events)}}));
+}
+
 absl::Status Bench(const Arguments& arguments) {
   BenchmarkOptions options;
   KILN_ASSIGN_OR_RETURN(auto repetitions,
                         arguments.GetNumber("repetitions", 1, kMaxRepetitions));
   if (repetitions) options.repetitions = static_cast<int>(*repetitions);
-  KILN_RETURN_IF_ERROR(CheckOutputs(arguments, {"json"}));
+  KILN_RETURN_IF_ERROR(CheckOutputs(arguments, {"json", "trace"}));
   KILN_ASSIGN_OR_RETURN(Job job, PrepareJob(arguments));
   if (arguments.Has("sweep") && !job.module) {
     return InvalidArgument("--sweep cannot apply to a compiled program");
@@ -119,7 +149,13 @@ absl::Status Bench(const Arguments& arguments) {
   std::vector<OutputFile> files;
   const std::optional<std::string> json_path = arguments.Get("json");
   if (json_path) files.push_back({*json_path, ToJson(job, measured)});
-  if (json_path != kStandardStream) {
+  const std::optional<std::string> trace_path = arguments.Get("trace");
+  if (trace_path) {
+    KILN_ASSIGN_OR_RETURN(const std::vector<ThunkSpan> spans,
+                          TraceRun(*job.device, job.executable, job.inputs));
+    files.push_back({*trace_path, ToTrace(job, spans)});
+  }
+  if (json_path != kStandardStream && trace_path != kStandardStream) {
     files.push_back({std::string(kStandardStream), ToText(job, measured)});
   }
   return WriteFiles(files);
@@ -134,6 +170,8 @@ Command BenchCommand() {
       .file_help = kJobFileHelp,
       .flags = WithJobFlags({
           {"json", "B.json", "also write the measurements as JSON"},
+          {"trace", "T.json",
+           "also write one run's thunks as a trace for Perfetto"},
           {"repetitions", "N",
            "repeat each measurement up to N times (100 by default),\n"
            "or for one second"},

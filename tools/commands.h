@@ -11,7 +11,9 @@ Command TranslateCommand();
 Command CompileCommand();
 Command RunCommand();
 Command BenchCommand();
+Command ExplainCommand();
 Command AotCommand();
+Command PackCommand();
 Command DevicesCommand();
 
 }  // namespace kiln::cli

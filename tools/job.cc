@@ -1,7 +1,6 @@
 #include "tools/job.h"
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -31,6 +30,7 @@
 #include "target/device_spec.h"
 #include "target/vulkan.h"
 #include "tools/command_line.h"
+#include "tools/inputs.h"
 #include "tools/output.h"
 #include "tools/program.h"
 
@@ -46,38 +46,7 @@ absl::Status CheckInputFlags(const Arguments& arguments) {
       (arguments.file() == kStandardStream ? 0 : 1)) {
     return InvalidArgument("only one file can come from standard input");
   }
-  for (const std::string& path : paths) {
-    if (path.ends_with(".npz")) {
-      return Unimplemented(
-          "%s: .npz archives are not supported; give one .npy file for each "
-          "array",
-          path);
-    }
-  }
   return absl::OkStatus();
-}
-
-absl::StatusOr<std::vector<Literal>> ReadInputs(
-    absl::Span<const std::string> paths,
-    const std::vector<Shape>& parameter_shapes) {
-  const Shape parameters = Shape::Tuple(parameter_shapes);
-  const std::vector<ShapeIndex> arrays = parameters.LeafIndices();
-  if (paths.size() != arrays.size()) {
-    return InvalidArgument(
-        "found %d --input; expected %d, one for each array among the "
-        "program's parameters",
-        paths.size(), arrays.size());
-  }
-  std::vector<Literal> inputs;
-  inputs.reserve(paths.size());
-  for (size_t i = 0; i < paths.size(); ++i) {
-    KILN_ASSIGN_OR_RETURN(
-        Literal input,
-        ReadArray(paths[i], parameters.Subshape(arrays[i]),
-                  absl::StrCat("parameter ", arrays[i].front())));
-    inputs.push_back(std::move(input));
-  }
-  return inputs;
 }
 
 std::vector<Literal> RandomInputs(absl::Span<const Shape> shapes,
@@ -122,8 +91,8 @@ std::vector<Flag> WithJobFlags(const std::vector<Flag>& flags) {
   std::vector<Flag> all = {
       {.name = "input",
        .value_name = "A.npy",
-       .help = "once for each parameter array, in order; without\n"
-               "any, the inputs are random",
+       .help = "once for each parameter array, in order, or a .npz of\n"
+               "several; without any, the inputs are random",
        .repeatable = true},
       {"seed", "N", "the seed of random inputs; 0 by default"},
       {"device", "NAME",

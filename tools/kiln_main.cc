@@ -36,9 +36,9 @@ std::string Overview(absl::Span<const Command> commands) {
 }
 
 absl::Status Dispatch(absl::Span<const std::string_view> words) {
-  const Command commands[] = {TranslateCommand(), CompileCommand(),
-                              RunCommand(),       BenchCommand(),
-                              AotCommand(),       DevicesCommand()};
+  const Command commands[] = {
+      TranslateCommand(), CompileCommand(), RunCommand(),  BenchCommand(),
+      ExplainCommand(),   AotCommand(),     PackCommand(), DevicesCommand()};
   if (words.empty()) {
     return InvalidArgument("expected a command; see `kiln --help`");
   }

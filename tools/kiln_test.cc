@@ -175,10 +175,72 @@ TEST_F(KilnTest, RefusesBadInputs) {
                 "x.npy: found f32[2,4]; expected s32[3] for parameter 1");
   ExpectRefused("kiln run p.hlo --input p.hlo --input n.npy",
                 "p.hlo: not a .npy file");
-  ExpectRefused("kiln run p.hlo --input all.npz", "not supported");
   ExpectRefused(
       "echo 'e { p = f32[1000000,1000000] parameter(0) }' | kiln run -",
       "out of memory");
+}
+
+TEST_F(KilnTest, AnArchiveStandsForItsArrays) {
+  Succeed(
+      "cp $ROOT/tools/testdata/*.npz .; head -c 200 stored.npz >cut.npz; "
+      "LC_ALL=C sed s/NUMPY/NUMPZ/ stored.npz >bad.npz");
+  for (const std::string name : {"stored", "deflated"}) {
+    Succeed(absl::StrCat("kiln run p.hlo --device sim --input - --output-dir ",
+                         name, " <", name, ".npz"));
+    ExpectResults(name);
+  }
+  ExpectRefused("kiln run p.hlo --input stored.npz --input x.npy",
+                "found 3 arrays in --input; expected 2");
+  ExpectRefused("kiln run p.hlo --input cut.npz", "cut.npz: ");
+  ExpectRefused("kiln run p.hlo --input bad.npz", "x.npy");
+}
+
+TEST_F(KilnTest, PacksBuffers) {
+  Succeed(
+      R"(printf 'size,id,lower,upper\r\n4,"a, b",0,2\r\n3,c,1,3\r\n' >in.csv)");
+  EXPECT_EQ(Succeed("kiln pack in.csv --capacity 7"),
+            "id,lower,upper,size,offset\n\"a, b\",0,2,4,0\nc,1,3,3,4\n");
+  ExpectRefused("kiln pack in.csv --capacity 6 -o out.csv",
+                "at time 1, those that are live take 7");
+  ExpectRefused("(cat in.csv; echo 1,c,0,1) | kiln pack -",
+                "is already on line 3");
+  ExpectRefused("kiln pack p.hlo", "expected id, lower, upper and size");
+}
+
+TEST_F(KilnTest, TracesARun) {
+  const llvm::json::Object trace = Json(Succeed(
+      "kiln bench p.hlo --device sim --opt 0 --repetitions 1 --trace -"));
+  double end = 0;
+  std::string names;
+  for (const llvm::json::Value& value : *trace.getArray("traceEvents")) {
+    const llvm::json::Object& event = *value.getAsObject();
+    if (event.getString("ph") != "X") continue;
+    absl::StrAppend(&names, event.getString("name").value().str(), " ");
+    EXPECT_GE(event.getNumber("ts"), end - 1e-3);
+    end = event.getNumber("ts").value() + event.getNumber("dur").value();
+  }
+  EXPECT_THAT(names, AllOf(HasSubstr("square "), HasSubstr("twice ")));
+  EXPECT_GT(end, 0);
+}
+
+TEST_F(KilnTest, ADumpHasEveryStageAndReproducesTheBytes) {
+  Succeed(
+      "KILN_DUMP_TO=d kiln compile p.hlo -o p.kiln --arch sm_80 --opt 0 "
+      "--deterministic true");
+  EXPECT_EQ(Succeed("cd d/pair-*; echo *"),
+            "01-optimized-hlo.txt 02-plan.txt 03-buffers.txt 04-lhlo.txt "
+            "05-linalg.txt 06-gpu.txt 07-nvvm.txt 08-ptx.txt 09-thunks.txt "
+            "input.hlo reproduce.sh\n");
+  Succeed("sh d/*/reproduce.sh && cmp p.kiln d/*/program.kiln");
+  Succeed(
+      "kiln translate p.hlo --to gpu --arch sm_80 --opt 0 | cmp - "
+      "d/*/06-gpu.txt");
+  // What fails has a reproducer too.
+  EXPECT_EQ(Shell("kiln compile $ROOT/examples/softmax.hlo -o q.kiln --opt 0 "
+                  "--memory-limit 0 --dump-to e")
+                .status,
+            1);
+  ExpectRefused("sh e/*/reproduce.sh", "the memory limit is 0");
 }
 
 TEST_F(KilnTest, FindsUnwritableOutputsBeforeReading) {

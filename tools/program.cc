@@ -116,17 +116,24 @@ OptionValues GivenOptions(const Arguments& arguments) {
   return values;
 }
 
+absl::StatusOr<Literal> ParseArray(std::string_view bytes,
+                                   const std::string& name,
+                                   const Shape& expected,
+                                   std::string_view purpose) {
+  absl::StatusOr<Literal> array = ParseNpy(bytes, expected.type());
+  KILN_RETURN_IF_ERROR(WithContext(array.status(), name));
+  if (!array->shape().IsCompatible(expected)) {
+    return InvalidArgument("%s: found %v; expected %v for %s", name,
+                           array->shape(), expected, purpose);
+  }
+  return array;
+}
+
 absl::StatusOr<Literal> ReadArray(const std::string& path,
                                   const Shape& expected,
                                   std::string_view purpose) {
   KILN_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  absl::StatusOr<Literal> array = ParseNpy(bytes, expected.type());
-  KILN_RETURN_IF_ERROR(WithContext(array.status(), InputName(path)));
-  if (!array->shape().IsCompatible(expected)) {
-    return InvalidArgument("%s: found %v; expected %v for %s", InputName(path),
-                           array->shape(), expected, purpose);
-  }
-  return array;
+  return ParseArray(bytes, InputName(path), expected, purpose);
 }
 
 }  // namespace kiln::cli

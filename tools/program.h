@@ -33,6 +33,10 @@ std::vector<Flag> WithOptionFlags(std::vector<Flag> flags);
 OptionValues GivenOptions(const Arguments& arguments);
 
 // Reads a .npy file that must hold `expected`, which is for `purpose`.
+absl::StatusOr<Literal> ParseArray(std::string_view bytes,
+                                   const std::string& name,
+                                   const Shape& expected,
+                                   std::string_view purpose);
 absl::StatusOr<Literal> ReadArray(const std::string& path,
                                   const Shape& expected,
                                   std::string_view purpose);

@@ -137,7 +137,8 @@ std::vector<Field> AttentionCall::Fields() {
           {"d_o", d_o.strides},
           {"d_o_offset", d_o.offset},
           {"d_o_buffer", d_o.buffer_elements},
-          {"workspace", workspace_bytes}};
+          {"workspace", workspace_bytes},
+          {"deterministic", deterministic}};
 }
 
 absl::StatusOr<CallSignature> AttentionCall::Signature() const {

@@ -66,6 +66,8 @@ struct AttentionCall {
   AttentionArray q, k, v, o;
   AttentionArray d_q, d_k, d_v, d_o;
   int64_t workspace_bytes = 0;
+  // Whether every run must give the same bits. Only a gradient may not.
+  bool deterministic = false;
 
   std::vector<Field> Fields();
   absl::StatusOr<CallSignature> Signature() const;

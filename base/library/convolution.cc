@@ -36,7 +36,8 @@ std::vector<Field> ConvolutionCall::Fields() {
           {"dilations", dilations},
           {"tf32", tf32},
           {"workspace", workspace_bytes},
-          {"autotune", autotune}};
+          {"autotune", autotune},
+          {"deterministic", deterministic}};
 }
 
 absl::StatusOr<CallSignature> ConvolutionCall::Signature() const {

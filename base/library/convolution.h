@@ -41,6 +41,8 @@ struct ConvolutionCall {
   int64_t workspace_bytes = 0;
   // Whether a device may time several algorithms, and take the fastest.
   bool autotune = false;
+  // Whether every run must give the same bits.
+  bool deterministic = false;
 
   std::vector<Field> Fields();
   absl::StatusOr<CallSignature> Signature() const;

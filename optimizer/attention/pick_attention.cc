@@ -188,8 +188,9 @@ bool TryAttention(HloInstruction& product, absl::Span<const int64_t> positions,
                   const LibraryPolicy& policy) {
   const std::optional<Match> match = MatchAttention(product, positions, policy);
   if (!match) return false;
-  const std::optional<CallPlan> plan = PlanCalls(*match, policy.spec);
+  std::optional<CallPlan> plan = PlanCalls(*match, policy.spec);
   if (!plan) return false;
+  if (plan->gradient) plan->gradient->deterministic = policy.deterministic;
   const std::optional<LibraryCall> forward = policy.Admit({plan->forward});
   const std::optional<LibraryCall> gradient =
       plan->gradient ? policy.Admit({*plan->gradient}) : std::nullopt;

@@ -53,7 +53,8 @@ HloInstruction* MakeFusion(const Group& group,
 }
 
 // Builds the new graph beside the old one, which is then dead.
-void Materialize(const GroupGraph& graph, HloComputation& computation) {
+void Materialize(const GroupGraph& graph, HloComputation& computation,
+                 Refusals& refusals, FusionNotes* notes) {
   std::vector<HloInstruction*> stored(computation.id_limit());
   for (GroupId id : graph.InOrder()) {
     const Group& group = graph[id];
@@ -64,6 +65,8 @@ void Materialize(const GroupGraph& graph, HloComputation& computation) {
     if (!group.NeedsNoKernel()) {
       HloInstruction* fusion =
           MakeFusion(group, std::move(operands), computation);
+      if (notes != nullptr)
+        (*notes)[fusion->callee()] = std::move(refusals[id]);
       for (int64_t i = 0; i < group.outputs.size(); ++i) {
         stored[group.outputs[i]->id()] =
             group.outputs.size() == 1
@@ -91,14 +94,17 @@ void Materialize(const GroupGraph& graph, HloComputation& computation) {
 
 }  // namespace
 
-absl::Status FuseInstructions(HloModule& module, const DeviceSpec& device) {
+absl::Status FuseInstructions(HloModule& module, const DeviceSpec& device,
+                              FusionNotes* notes) {
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   const auto boundaries = HopedBoundaries(module);
   for (HloComputation* computation : SequentialComputations(module)) {
-    KILN_ASSIGN_OR_RETURN(const GroupGraph graph,
-                          MergeGroups(*computation, boundaries.at(computation),
-                                      device, &context));
-    Materialize(graph, *computation);
+    Refusals refusals;
+    KILN_ASSIGN_OR_RETURN(
+        const GroupGraph graph,
+        MergeGroups(*computation, boundaries.at(computation), device, &context,
+                    notes ? &refusals : nullptr));
+    Materialize(graph, *computation, refusals, notes);
   }
   module.RemoveUncalledComputations();
   return absl::OkStatus();

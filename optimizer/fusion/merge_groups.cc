@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -144,7 +145,7 @@ class Merger {
         plans_(computation, device, context),
         graph_(computation) {}
 
-  absl::StatusOr<GroupGraph> Run() && {
+  absl::StatusOr<GroupGraph> Run(Refusals* refusals) && {
     KILN_RETURN_IF_ERROR(Seed());
     for (round_ = 0; changed_ && round_ < kMaxRounds; ++round_) {
       changed_ = round_ == 0;
@@ -158,6 +159,9 @@ class Merger {
       for (auto it = order.rbegin(); it != order.rend(); ++it) DropUnread(*it);
     }
     for (GroupId id : graph_.InOrder()) MergeShortProducers(id);
+    if (refusals != nullptr) {
+      for (GroupId id : graph_.InOrder()) Explain(id, *refusals);
+    }
     return std::move(graph_);
   }
 
@@ -283,24 +287,72 @@ class Merger {
     }
   }
 
-  std::optional<GroupId> TryMerge(GroupId a, GroupId b) {
+  struct Merge {
+    GroupGraph::Detour detour;
+    Group group;
+  };
+
+  // The error says, for people, why the two stay apart.
+  absl::StatusOr<Merge> Weigh(GroupId a, GroupId b) {
     std::optional<GroupGraph::Detour> detour = graph_.DetourOf(a, b);
-    if (!detour) return std::nullopt;
+    if (!detour)
+      return absl::AbortedError(
+          "other work must run between the two, or they are too far apart to "
+          "tell");
     Group merged = graph_.Union(a, b);
-    if (merged.outputs.empty() || HasTooManyLoads(merged) ||
-        !Estimate(merged).ok())
-      return std::nullopt;
-    double gain = graph_[a].seconds + graph_[b].seconds - merged.seconds;
+    if (merged.outputs.empty())
+      return absl::AbortedError("nothing reads what they compute");
+    if (HasTooManyLoads(merged))
+      return ResourceExhausted("one kernel would read more than %d arrays",
+                               kMaxLoads);
+    KILN_RETURN_IF_ERROR(Estimate(merged));
+    const double apart = graph_[a].seconds + graph_[b].seconds;
+    double gain = apart - merged.seconds;
     if (IsTail(graph_[b], graph_[a])) gain += kTailShare * graph_[a].seconds;
     if (merged.Combiner()) {
       gain += kSharedPassBonus *
               (graph_[a].bytes + graph_[b].bytes - merged.bytes) /
               device_.memory_bytes_per_second;
     }
-    if (gain < 0 || gain < CopySeconds(a, b) + CopySeconds(b, a))
-      return std::nullopt;
+    if (gain < 0) {
+      return ResourceExhausted(
+          "the cost model expects %.1f us for one kernel, and %.1f us for the "
+          "two",
+          merged.seconds * 1e6, apart * 1e6);
+    }
+    if (gain < CopySeconds(a, b) + CopySeconds(b, a))
+      return absl::AbortedError(
+          "an array that is updated in place would have to be copied first");
+    return Merge{*std::move(detour), std::move(merged)};
+  }
+
+  std::optional<GroupId> TryMerge(GroupId a, GroupId b) {
+    absl::StatusOr<Merge> merge = Weigh(a, b);
+    if (!merge.ok()) return std::nullopt;
     changed_ = true;
-    return graph_.Merge(a, b, *std::move(detour), std::move(merged));
+    return graph_.Merge(a, b, std::move(merge->detour),
+                        std::move(merge->group));
+  }
+
+  void Explain(GroupId id, Refusals& refusals) {
+    if (!IsKernel(id) || !graph_[id].fusible) return;
+    absl::flat_hash_map<GroupId, std::string> known;
+    for (const HloInstruction* operand : graph_[id].operands) {
+      std::string& reason = refusals[id].emplace_back();
+      const std::optional<GroupId> producer = graph_.Storer(operand);
+      if (!producer || !IsKernel(*producer) || !graph_[*producer].fusible)
+        continue;
+      const auto [verdict, is_new] = known.try_emplace(*producer);
+      if (is_new) {
+        const absl::Status status = Weigh(*producer, id).status();
+        verdict->second = status.ok() ? "one kernel might be quicker, but the "
+                                        "search tries only so many rounds and "
+                                        "neighbours, and leaves short kernels "
+                                        "with many readers to share a launch"
+                                      : status.message();
+      }
+      reason = verdict->second;
+    }
   }
 
   // An argument that is still read after its successor is made costs a copy.
@@ -418,8 +470,9 @@ class Merger {
 absl::StatusOr<GroupGraph> MergeGroups(const HloComputation& computation,
                                        const Boundary& boundary,
                                        const DeviceSpec& device,
-                                       mlir::MLIRContext* context) {
-  return Merger(computation, boundary, device, context).Run();
+                                       mlir::MLIRContext* context,
+                                       Refusals* refusals) {
+  return Merger(computation, boundary, device, context).Run(refusals);
 }
 
 }  // namespace kiln

@@ -1,6 +1,10 @@
 #ifndef KILN_OPTIMIZER_FUSION_MERGE_GROUPS_H_
 #define KILN_OPTIMIZER_FUSION_MERGE_GROUPS_H_
 
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "hlo/analysis/alias_analysis.h"
 #include "hlo/computation.h"
@@ -10,6 +14,10 @@
 
 namespace kiln {
 
+// By group and operand: why the kernel that stores it was not merged in. Empty
+// if that is no kernel.
+using Refusals = absl::flat_hash_map<GroupId, std::vector<std::string>>;
+
 // Starts from the seeds, and makes these moves while the cost model expects a
 // gain: a group merges with a producer; readers of one array merge; a value is
 // no longer stored, and its readers compute it for themselves.
@@ -18,7 +26,8 @@ namespace kiln {
 absl::StatusOr<GroupGraph> MergeGroups(const HloComputation& computation,
                                        const Boundary& boundary,
                                        const DeviceSpec& device,
-                                       mlir::MLIRContext* context);
+                                       mlir::MLIRContext* context,
+                                       Refusals* refusals = nullptr);
 
 }  // namespace kiln
 

@@ -252,7 +252,8 @@ void Materialize(HloComputation& computation, const std::vector<Launch>& joints,
 // Returns the computation's peak of temporary memory.
 absl::StatusOr<absl::int128> JoinIn(HloComputation& computation,
                                     Boundary boundary, KernelKinds& kinds,
-                                    const Timeline::Peaks& callee_peaks) {
+                                    const Timeline::Peaks& callee_peaks,
+                                    bool keeps_peak) {
   Kernels lone_copies = AddInitialCopies(computation, boundary);
   std::vector<Launch> launches;
   absl::flat_hash_map<const HloInstruction*, KernelKind> kind_of;
@@ -266,6 +267,7 @@ absl::StatusOr<absl::int128> JoinIn(HloComputation& computation,
   }
   Timeline timeline(AliasAnalysis(computation, std::move(boundary)), plans,
                     callee_peaks);
+  if (keeps_peak) timeline.KeepPeak();
   Joiner(kinds, timeline, launches).Run();
 
   std::erase_if(launches,
@@ -291,15 +293,17 @@ absl::StatusOr<absl::int128> JoinIn(HloComputation& computation,
 
 }  // namespace
 
-absl::Status JoinKernels(HloModule& module, const DeviceSpec& device) {
+absl::Status JoinKernels(HloModule& module, const DeviceSpec& device,
+                         bool keeps_peak) {
   const std::vector<HloComputation*> computations =
       SequentialComputations(module);
   const auto boundaries = HopedBoundaries(module);
   KernelKinds kinds(device);
   Timeline::Peaks peaks;
   for (auto it = computations.rbegin(); it != computations.rend(); ++it) {
-    KILN_ASSIGN_OR_RETURN(const absl::int128 peak_bytes,
-                          JoinIn(**it, boundaries.at(*it), kinds, peaks));
+    KILN_ASSIGN_OR_RETURN(
+        const absl::int128 peak_bytes,
+        JoinIn(**it, boundaries.at(*it), kinds, peaks, keeps_peak));
     peaks[*it] = peak_bytes;
   }
   module.RemoveUncalledComputations();

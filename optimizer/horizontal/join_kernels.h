@@ -15,8 +15,9 @@ namespace kiln {
 // Needs: a fused and scheduled module.
 // Guarantees: it is still scheduled, and only fusions have moved. None passes
 // an instruction that could overwrite what it reads, or the reverse, and the
-// peak of memory rises by little.
-absl::Status JoinKernels(HloModule& module, const DeviceSpec& device);
+// peak of memory rises by little, or with `keeps_peak` not at all.
+absl::Status JoinKernels(HloModule& module, const DeviceSpec& device,
+                         bool keeps_peak = false);
 
 }  // namespace kiln
 

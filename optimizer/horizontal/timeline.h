@@ -62,6 +62,8 @@ class Timeline {
     return steps_[source_[instruction.id()]].time;
   }
   absl::int128 peak_bytes() const { return memory_.peak_bytes(); }
+  // From now on, no move may raise it.
+  void KeepPeak() { limit_bytes_ = peak_bytes(); }
 
   // When `kernels` could run together, if nothing else moves.
   Window WindowOf(Kernels kernels) const;

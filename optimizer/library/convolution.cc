@@ -168,6 +168,7 @@ Plan PlanCall(const HloInstruction& convolution, const LibraryPolicy& policy) {
       static_cast<double>(output.element_count()) * static_cast<double>(depth);
   if (!policy.IsLarge(convolution, multiplies)) return plan;
   call.autotune = policy.autotune;
+  call.deterministic = policy.deterministic;
   if (call.groups > 1 || (!call.tf32 && !IsNarrowFloat(call.type))) return plan;
   auto align = [&](int64_t& features) {
     const int64_t given = std::exchange(

@@ -23,6 +23,7 @@ struct LibraryPolicy {
   // By LibraryCall::ToString.
   std::set<std::string> refused_calls = {};
   bool autotune = false;
+  bool deterministic = false;
 
   bool AllowsTf32(const PrecisionConfig& precision) const;
   // Whether a dot or a convolution of so many multiplies is worth some trouble.

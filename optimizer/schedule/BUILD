@@ -27,3 +27,17 @@ kiln_cc_test(
         "//hlo/text:parser",
     ],
 )
+
+kiln_cc_library(
+    name = "rematerialize",
+    srcs = ["rematerialize.cc"],
+    hdrs = ["rematerialize.h"],
+    deps = [
+        ":schedule",
+        "//hlo",
+        "//hlo:library_call",
+        "//hlo/analysis:alias_analysis",
+        "//hlo/analysis:control_flow",
+        "//optimizer:rewrite",
+    ],
+)

@@ -38,3 +38,16 @@ kiln_cc_library(
         "//target:device_spec",
     ],
 )
+
+kiln_cc_library(
+    name = "sort_scatters",
+    srcs = ["sort_scatters.cc"],
+    hdrs = ["sort_scatters.h"],
+    visibility = ["//:products"],
+    deps = [
+        "//base",
+        "//hlo",
+        "//hlo/analysis:control_flow",
+        "//optimizer:rewrite",
+    ],
+)

@@ -28,6 +28,7 @@ LINKED_PACKAGES = (
     "zlib",
     "zstd-static",
 )
+LINKED_EXTRAS = ("cuda-nvtx-dev", "miniz")
 
 
 def add_modules(site: Path, library: Path, launcher: Path, runtime: Path) -> None:
@@ -43,12 +44,12 @@ def add_modules(site: Path, library: Path, launcher: Path, runtime: Path) -> Non
     shutil.copy(ROOT / "runtime/aot/kiln_runtime.h", site / "jax_kiln")
 
 
-def keep_licences(package: str, folder: Path) -> None:
+def keep_licences(prefix: Path, package: str, folder: Path) -> None:
     """Copies them out of conda's cache, which may be cleaned while the prefix lives."""
-    (record,) = PREFIX.glob(f"conda-meta/{package}-[0-9]*.json")
+    (record,) = prefix.glob(f"conda-meta/{package}-[0-9]*.json")
     cached = Path(json.loads(record.read_text())["extracted_package_dir"])
     if not cached.is_dir():
-        sys.exit(f"{cached} is gone; delete {PREFIX} to install it again")
+        sys.exit(f"{cached} is gone; delete {prefix} to install it again")
     shutil.copytree(cached / "info/licenses", folder)
 
 
@@ -57,8 +58,10 @@ def add_licences(folder: Path) -> None:
     shutil.copy(ROOT / "LICENSE", folder)
     (frontend,) = Path(os.environ["KILN_CUDNN_ENV"]).glob("pip/*frontend*/licenses")
     shutil.copytree(frontend, folder / "nvidia-cudnn-frontend")
-    for package in LINKED_PACKAGES:
-        kept = PREFIX / "share/kiln-licences" / package
-        if not kept.is_dir():
-            keep_licences(package, kept)
-        shutil.copytree(kept, folder / package)
+    extras = Path(os.environ["KILN_EXTRAS_ENV"])
+    for prefix, packages in (PREFIX, LINKED_PACKAGES), (extras, LINKED_EXTRAS):
+        for package in packages:
+            kept = prefix / "share/kiln-licences" / package
+            if not kept.is_dir():
+                keep_licences(prefix, package, kept)
+            shutil.copytree(kept, folder / package)

@@ -28,20 +28,22 @@ def output_of(*command):
     return done.stdout
 
 
-def test_the_library_exports_four_names():
+def test_the_library_exports_only_its_entry_points():
     names = output_of(TOOLCHAIN / "bin/llvm-nm", "-Dj", "--defined-only", LIBRARY)
     assert names.split() == [
         "GetPjrtApi",
+        "KilnCancel",
+        "KilnIsIdle",
         "KilnMain",
         "KilnReleaseMemory",
         "KilnWaitUntilIdle",
     ]
 
 
-def test_the_library_needs_only_its_own_abseil_and_the_system():
+def test_the_library_needs_only_its_own_copies_and_the_system():
     loaded = dict(re.findall(r"(\S+) => (.+) \(0x", output_of("ldd", LIBRARY)))
     ours = {name for name, path in loaded.items() if Path(path).parent == PACKAGE}
-    assert ours == {path.name for path in PACKAGE.glob("libkiln_absl_*")}
+    assert ours == {path.name for path in PACKAGE.glob("libkiln_*.so.*")}
     system = {"c", "dl", "gcc_s", "m", "pthread", "rt", "stdc++"}
     assert {name[3:].split(".")[0] for name in loaded.keys() - ours} <= system
     assert not [path for path in loaded.values() if path.startswith(str(TOOLCHAIN))]

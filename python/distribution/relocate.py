@@ -1,5 +1,6 @@
 """Copies release binaries so that they run on a machine without the toolchain."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -53,23 +54,31 @@ def check_portable(binary: Path) -> None:
         sys.exit(f"{binary.name} needs what a system may lack: {', '.join(lacking)}")
 
 
-def private_name(abseil_library: str) -> str:
+def home_of(library: str) -> Path | None:
+    """The prefix of a library that goes along, since it has no static build."""
+    if library.startswith("libminiz."):
+        return Path(os.environ["KILN_EXTRAS_ENV"])
+    return PREFIX if library.startswith("libabsl_") else None
+
+
+def private_name(library: str) -> str:
     """A process holds one library of each name, and conda's jaxlib has an abseil too."""
-    return abseil_library.replace("libabsl_", "libkiln_absl_")
+    return "libkiln_" + library.removeprefix("lib")
 
 
 def copy_binary(source: Path, target: Path, search: Iterable[str] = ()) -> None:
-    """Copies a binary, and beside it its part of abseil, which has no static build."""
+    """Copies a binary, and beside it the libraries that go along."""
     shutil.copyfile(source, target)
     target.chmod(0o755)
     edits = ["--set-rpath", ":".join(["$ORIGIN", *(f"$ORIGIN/{s}" for s in search)])]
     for name in needed(target):
-        if not name.startswith("libabsl_"):
+        home = home_of(name)
+        if home is None:
             continue
         private = target.with_name(private_name(name))
         edits += ["--replace-needed", name, private.name]
         if not private.exists():
-            copy_binary(PREFIX / "lib" / name, private)
+            copy_binary(home / "lib" / name, private)
             patchelf("--set-soname", private.name, private)
     patchelf(*edits, target)
     check_portable(target)

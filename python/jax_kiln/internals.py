@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from jax._src import callback, compilation_cache, xla_bridge
+from jax._src import callback, compilation_cache, source_info_util, xla_bridge
 from jax._src.core import Primitive
 from jax._src.interpreters import mlir
 from jax.core import ShapedArray
@@ -137,6 +137,11 @@ def emit_host_transfers(
         returns_token=False,
         sharding=sharding,
     )
+
+
+def hide_from_locations(file: str) -> None:
+    """An op that is traced through that file gets the line of its caller."""
+    source_info_util.register_exclusion(file)
 
 
 def serialize_stablehlo(source: Path, version: str) -> bytes:

@@ -22,6 +22,8 @@ def load() -> ctypes.CDLL:
             f"cannot load Kiln's library: {error}. Install the package jax-kiln, "
             "or set KILN_LIBRARY to the path of libkiln.so"
         ) from None
+    library.KilnCancel.restype = None
+    library.KilnIsIdle.restype = ctypes.c_bool
     library.KilnReleaseMemory.restype = None
     library.KilnWaitUntilIdle.restype = None
     return library

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <stop_token>
 #include <utility>
 #include <vector>
 
@@ -117,6 +118,11 @@ AsyncDevice::AsyncDevice(std::shared_ptr<Device> device,
       pool_(std::make_shared<MemoryPool>(device_)),
       read_stream_(std::move(read_stream)),
       queue_(std::move(queue)) {}
+
+void AsyncDevice::Cancel() {
+  const std::lock_guard lock(stop_mutex_);
+  std::exchange(stop_, {}).request_stop();
+}
 
 void AsyncDevice::ReleaseMemory() {
   if (queue_->IsOwnThread()) return;
@@ -269,12 +275,16 @@ absl::StatusOr<AsyncDevice::Execution> AsyncDevice::Execute(
   inputs.reserve(arguments.size());
   for (const Argument& argument : arguments)
     inputs.push_back(argument.array->ready());
-  WorkQueue::Task task =
-      [program, spans = std::move(spans), copies = std::move(copies),
-       host = std::move(host)](Stream& stream) -> absl::Status {
+  std::unique_lock stop_lock(stop_mutex_);
+  std::stop_token stop = stop_.get_token();
+  stop_lock.unlock();
+  WorkQueue::Task task = [program, spans = std::move(spans),
+                          copies = std::move(copies), host = std::move(host),
+                          stop =
+                              std::move(stop)](Stream& stream) -> absl::Status {
     for (const auto& [from, to] : copies)
       KILN_RETURN_IF_ERROR(stream.Copy(from, to));
-    return program->loaded_.Enqueue(stream, spans, host.get());
+    return program->loaded_.Enqueue(stream, spans, host.get(), stop);
   };
   Execution execution;
   execution.completion =

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <utility>
 #include <vector>
 
@@ -124,6 +125,10 @@ class AsyncDevice {
       std::unique_ptr<HostChannels> host = nullptr);
 
   void WaitUntilIdle() { queue_->WaitForBacklog(0); }
+  bool IsIdle() const { return queue_->IsIdle(); }
+  // Ends the programs that are pending with an error, each before its next
+  // thunk. Later ones run.
+  void Cancel();
   // Waits for pending work, and gives the device the memory that is not in use.
   // Within a callback, which cannot wait, it does nothing.
   void ReleaseMemory();
@@ -139,6 +144,8 @@ class AsyncDevice {
   std::shared_ptr<Device> device_;
   std::shared_ptr<MemoryPool> pool_;
   std::unique_ptr<Stream> read_stream_;
+  std::mutex stop_mutex_;
+  std::stop_source stop_;
   // Last, so that its work ends first.
   std::unique_ptr<WorkQueue> queue_;
 };

@@ -204,6 +204,11 @@ std::shared_ptr<Completion> WorkQueue::SubmitRead(
   return Completion::Ended(state_->Issue(job));
 }
 
+bool WorkQueue::IsIdle() const {
+  const std::lock_guard lock(state_->backlog_mutex);
+  return state_->backlog == 0;
+}
+
 void WorkQueue::WaitForBacklog(size_t count) {
   if (IsOwnThread()) return;
   std::unique_lock lock(state_->backlog_mutex);

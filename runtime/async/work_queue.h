@@ -47,6 +47,7 @@ class WorkQueue {
   // Waits until at most `count` tasks are unfinished. Returns at once on the
   // queue's own threads.
   void WaitForBacklog(size_t count);
+  bool IsIdle() const;
 
  private:
   struct Job;

@@ -26,9 +26,10 @@ DeviceSpec Tiny(DeviceSpec spec) {
 
 std::string Setting::ToString() const {
   return absl::StrFormat(
-      "--opt=%d --results=%s --libraries=%s%s", options.opt,
+      "--opt=%d --results=%s --libraries=%s --deterministic=%s%s", options.opt,
       options.declared_result_layouts ? "declared" : "row-major",
-      options.libraries ? "on" : "off", is_tiny ? ", for a tiny device" : "");
+      options.libraries ? "on" : "off", options.deterministic ? "on" : "off",
+      is_tiny ? ", for a tiny device" : "");
 }
 
 // The periods are coprime, so that every combination comes up.
@@ -36,7 +37,8 @@ Setting SettingFor(uint64_t seed, DeviceSpec device) {
   Setting setting = {.options = {.arch = device.name,
                                  .opt = seed % 7 == 6 ? 0 : 1,
                                  .declared_result_layouts = seed % 3 == 2,
-                                 .libraries = seed % 2 == 0},
+                                 .libraries = seed % 2 == 0,
+                                 .deterministic = seed % 11 >= 8},
                      .spec = std::move(device),
                      .is_tiny = seed % 5 >= 2};
   if (setting.is_tiny) setting.spec = Tiny(setting.spec);

@@ -96,9 +96,10 @@ class GraphWriter {
   void WriteGradient(const Tensor& q, const Tensor& k, const Tensor& v) {
     const Tensor d_o = Place(Input(), call_.d_o, call_.OutputDims());
     const Tensor o = Place(Input(), call_.o, call_.OutputDims());
-    const auto [d_q, d_k, d_v] =
-        graph_.sdpa_backward(q, k, v, o, d_o, Statistics(Input()),
-                             Options<fe::graph::SDPA_backward_attributes>());
+    const auto [d_q, d_k, d_v] = graph_.sdpa_backward(
+        q, k, v, o, d_o, Statistics(Input()),
+        Options<fe::graph::SDPA_backward_attributes>()
+            .set_deterministic_algorithm(call_.deterministic));
     Place(d_q, call_.d_q, call_.QueryDims())->set_output(true);
     Place(d_k, call_.d_k, call_.KeyDims())->set_output(true);
     Place(d_v, call_.d_v, call_.ValueDims())->set_output(true);

@@ -301,6 +301,8 @@ class Convolution final : public TunableCall {
     return (call_.tf32 || !rounds_to_tf32) &&
            !absl::c_contains(numerics, dnn::kNarrowsInputs) &&
            !absl::c_contains(numerics, dnn::kNarrowSums) &&
+           !(call_.deterministic &&
+             absl::c_contains(numerics, dnn::kNondeterministic)) &&
            (plans_.empty() || !absl::c_contains(behaviour, dnn::kCompiles));
   }
 

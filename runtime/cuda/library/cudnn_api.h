@@ -69,7 +69,8 @@ inline constexpr int kFirstOfForward = 700, kFirstOfBackwardData = 706,
 // cudnnBackendHeurMode_t
 inline constexpr int kFallbackHeuristics = 2, kQuickHeuristics = 3;
 // Numerical notes, and a note of behaviour.
-inline constexpr int kTensorCores = 0, kNarrowsInputs = 1, kNarrowSums = 2;
+inline constexpr int kTensorCores = 0, kNarrowsInputs = 1, kNarrowSums = 2,
+                     kNondeterministic = 4;
 inline constexpr int kCompiles = 0;
 
 // V(name without "cudnn", type)

@@ -142,7 +142,7 @@ const Engine& EngineOf(const Node& config) {
       {{"narrowing", {0, 1}},
        {"sloppy", {2}},
        {"greedy", {}, int64_t{1} << 30},
-       {"tensor cores", {0}},
+       {"tensor cores", {0, 4}},
        {"slow", {}},
        {"quick", {}}}};
   return kEngines.at(config.Part(300).Value(1301));
