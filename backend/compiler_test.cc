@@ -137,13 +137,16 @@ TEST(CompilerTest, SameInputGivesSameBytes) {
 TEST(CompilerTest, EveryStagePrints) {
   // By CompileStage.
   constexpr std::string_view kMarks[] = {
-      "HloModule layers", " fusion(",       "stage",    "allocation",
-      "lhlo.fusion",      "linalg.generic", "gpu.func", "nvvm.kernel",
-      ".target sm_90",    "launch"};
+      "HloModule layers", " fusion(",       "stage",       "allocation",
+      "lhlo.fusion",      "linalg.generic", "gpu.func",    "nvvm.kernel",
+      ".target sm_90",    "launch",         "spirv.module"};
   static_assert(std::size(kMarks) == std::size(kCompileStageNames));
-  ASSERT_OK_AND_ASSIGN(Compiler compiler, Compiler::Create({}));
   ASSERT_OK_AND_ASSIGN(auto module, ParseHlo(Layers(1)));
   for (size_t i = 0; i < std::size(kMarks); ++i) {
+    ASSERT_OK_AND_ASSIGN(
+        Compiler compiler,
+        Compiler::Create(
+            {.arch = kCompileStageNames[i] == "spirv" ? "vulkan" : "sm_90"}));
     ASSERT_OK_AND_ASSIGN(
         std::string text,
         compiler.Translate(*module, static_cast<CompileStage>(i)));

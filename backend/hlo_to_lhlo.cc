@@ -148,13 +148,10 @@ absl::Status OptimizeHlo(HloModule& module, const DeviceSpec& device,
   }
   if (options.opt > 0) PickAttentionCalls(module, policy);
   PickLibraryCalls(module, policy);
+  if (options.deterministic) KILN_RETURN_IF_ERROR(SortScatters(module));
   KILN_RETURN_IF_ERROR(LegalizeTypes(module));
   PrepareGeneratedDots(module, device, /*fuses=*/options.opt > 0);
   if (options.opt > 0) KILN_RETURN_IF_ERROR(SimplifyModule(module));
-  if (options.deterministic) {
-    SortScatters(module);
-    if (options.opt > 0) KILN_RETURN_IF_ERROR(SimplifyModule(module));
-  }
   KILN_RETURN_IF_ERROR(PickSorts(module, device, /*by_keys=*/options.opt > 0));
   RecognizeScans(module);
   SeparateScatterOperands(module);

@@ -110,3 +110,8 @@ kiln_cc_library(
     implementation_deps = ["@extras//:miniz"],
     deps = [":base"],
 )
+
+kiln_cc_library(
+    name = "sanitizer",
+    hdrs = ["sanitizer.h"],
+)

@@ -34,6 +34,7 @@ kiln_cc_test(
         "//base",
         "//base:file",
         "//base:npy",
+        "//base:sanitizer",
         "@env//:mlir",
     ],
 )
@@ -121,6 +122,7 @@ kiln_cc_library(
         "//base",
         "//base:file",
         "//base:npy",
+        "//base:sanitizer",
         "//hlo",
         "//hlo/proto:reader",
         "//hlo/stablehlo:reader",

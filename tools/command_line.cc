@@ -25,7 +25,9 @@ constexpr int kHelpColumn = 24;
 // `help` may have several lines.
 std::string HelpEntry(std::string_view term, std::string_view help) {
   const std::string indent = "\n" + std::string(kHelpColumn, ' ');
-  return absl::StrFormat("%-*s%s\n", kHelpColumn, absl::StrCat("  ", term),
+  const bool is_long = term.size() + 2 >= kHelpColumn;
+  return absl::StrFormat("%-*s%s\n", kHelpColumn,
+                         absl::StrCat("  ", term, is_long ? indent : ""),
                          absl::StrReplaceAll(help, {{"\n", indent}}));
 }
 

@@ -16,6 +16,7 @@
 #include "base/file.h"
 #include "base/literal.h"
 #include "base/npy.h"
+#include "base/sanitizer.h"
 #include "base/shape.h"
 #include "base/testing.h"
 #include "gmock/gmock.h"
@@ -195,6 +196,16 @@ TEST_F(KilnTest, AnArchiveStandsForItsArrays) {
   ExpectRefused("kiln run p.hlo --input bad.npz", "x.npy");
 }
 
+TEST_F(KilnTest, CompilesEmptyIndicesOfATinyType) {
+  Succeed(R"(echo 'ENTRY e {
+    x = f32[] parameter(0)  wide = s32[3,0] parameter(1)  u = f32[3] parameter(2)
+    i = s4[3,0] convert(wide)
+    ROOT s = f32[] scatter(x, i, u), update_window_dims={}, inserted_window_dims={},
+      scatter_dims_to_operand_dims={}, index_vector_dim=1,
+      to_apply={ a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = f32[] maximum(a, b) }
+  }' | kiln run - --opt 0 --device sim --check)");
+}
+
 TEST_F(KilnTest, PacksBuffers) {
   Succeed(
       R"(printf 'size,id,lower,upper\r\n4,"a, b",0,2\r\n3,c,1,3\r\n' >in.csv)");
@@ -257,6 +268,7 @@ TEST_F(KilnTest, LateFailuresLeaveNoOutput) {
       "mkfifo pipe; exec 3<>pipe >pipe 3<&-; rm pipe; "
       "kiln compile p.hlo -o x.npy --report -",
       "Broken pipe");
+  if (kIsSanitized) return;
   ExpectRefused("ulimit -v 1000000; kiln run /dev/zero", "out of memory");
 }
 

@@ -18,6 +18,7 @@
 #include "backend/options.h"
 #include "base/file.h"
 #include "base/npy.h"
+#include "base/sanitizer.h"
 #include "base/status.h"
 #include "hlo/module.h"
 #include "hlo/proto/reader.h"
@@ -38,7 +39,7 @@ bool SurvivesReading(std::string_view bytecode) {
     // It also allocates for whatever count it finds.
     const rlim_t limit_bytes = (rlim_t{1} << 30) + 1024 * bytecode.size();
     const rlimit memory = {limit_bytes, limit_bytes}, none = {};
-    setrlimit(RLIMIT_DATA, &memory);
+    if (!kIsSanitized) setrlimit(RLIMIT_DATA, &memory);
     setrlimit(RLIMIT_CORE, &none);
     ParseStablehlo(bytecode).IgnoreError();
     _exit(0);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <iterator>
 #include <limits>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -14,13 +15,13 @@
 #include "base/element_type.h"
 #include "base/literal.h"
 #include "base/shape.h"
+#include "base/status.h"
 #include "hlo/analysis/control_flow.h"
 #include "hlo/attributes.h"
 #include "hlo/computation.h"
 #include "hlo/instruction.h"
 #include "hlo/opcode.h"
 #include "optimizer/builder.h"
-#include "optimizer/clone.h"
 #include "optimizer/dead_code.h"
 
 namespace kiln {
@@ -34,24 +35,36 @@ using Array = HloInstruction*;
 constexpr int64_t kTileElements = 4096;
 constexpr int64_t kMinTileRows = 64;
 
-bool DependsOnOrder(const HloInstruction& scatter) {
+bool MayCollide(const HloInstruction& scatter) {
   const auto& attrs = scatter.attrs<ScatterAttrs>();
-  // One thread does a scatter of several arrays.
-  if (attrs.unique_indices || scatter.shape().is_tuple()) return false;
   const Shape& indices = scatter.operand(1)->shape();
-  bool may_collide = false;
   for (int64_t dim = 0; dim < indices.rank(); ++dim) {
-    may_collide |= indices.dim(dim) > 1 && dim != attrs.index_vector_dim &&
-                   !absl::c_contains(attrs.scatter_indices_batching_dims, dim);
+    if (indices.dim(dim) > 1 && dim != attrs.index_vector_dim &&
+        !absl::c_contains(attrs.scatter_indices_batching_dims, dim))
+      return !attrs.unique_indices;
   }
-  const HloInstruction& op = *scatter.callee()->root();
-  const bool is_exact =
-      !IsFloat(op.shape().type()) &&
-      absl::c_contains(
+  return false;
+}
+
+bool Reads(const HloComputation& combiner, int parameter) {
+  const HloInstruction* value = combiner.Parameters()[parameter];
+  return value->is_root() || !value->users().empty();
+}
+
+// The op that makes of several updates one with the same effect, if there is
+// one.
+std::optional<HloOpcode> MergeOf(const HloComputation& combiner) {
+  const HloInstruction& op = *combiner.root();
+  if (op.opcode() == kSubtract &&
+      absl::c_equal(op.operands(), combiner.Parameters()))
+    return kAdd;
+  if (absl::c_contains(
           std::array{kAdd, kAnd, kMaximum, kMinimum, kMultiply, kOr, kXor},
           op.opcode()) &&
-      absl::c_is_permutation(op.operands(), scatter.callee()->Parameters());
-  return may_collide && !is_exact;
+      absl::c_is_permutation(op.operands(), combiner.Parameters())) {
+    return op.opcode();
+  }
+  return std::nullopt;
 }
 
 // The updates are taken as rows. Two rows go to the very same elements, or to
@@ -59,8 +72,10 @@ bool DependsOnOrder(const HloInstruction& scatter) {
 // dimensions that the indices choose in.
 class Rewriter {
  public:
-  explicit Rewriter(HloInstruction& scatter)
+  // Without a `merge`, the last update of a place is the only one that counts.
+  Rewriter(HloInstruction& scatter, std::optional<HloOpcode> merge)
       : scatter_(scatter),
+        merge_(merge),
         attrs_(scatter.attrs<ScatterAttrs>()),
         operand_(scatter.operand(0)->shape()),
         updates_(scatter.operand(2)->shape()),
@@ -113,8 +128,7 @@ class Rewriter {
                                        .start_index_map = {0},
                                        .index_vector_dim = 1,
                                        .slice_sizes = {1, columns}}});
-    if (scatter_.callee()->root()->opcode() != kParameter)
-      values = ScanRuns(keys, values);
+    if (merge_) values = ScanRuns(keys, values);
 
     Array next = b_.Pad(keys, {{-1, 1}}, Number(-1, {}));
     Array lasts = b_.Select(b_.Compare(CompareDirection::kNe, keys, next), keys,
@@ -269,14 +283,8 @@ class Rewriter {
     const std::vector<Array> p =
         AddParameters({type_, updates_.type(), type_, updates_.type()});
     HloComputation* computation = p[0]->parent();
-    Array both = CloneInstructions(
-        *scatter_.callee(),
-        [&](const HloInstruction& original, InstructionSpec spec) {
-          return spec.opcode == kParameter
-                     ? p[1 + 2 * original.parameter_number()]
-                     : computation->Add(std::move(spec));
-        });
     HloBuilder b(*p[0]);
+    Array both = b.Binary(*merge_, p[1], p[3]);
     Array later =
         b.Select(b.Compare(CompareDirection::kGt, p[0], p[2]), p[1], p[3]);
     Array value =
@@ -293,6 +301,7 @@ class Rewriter {
     const ElementType type = values->shape().type();
     const int64_t rows = values->shape().dim(0),
                   columns = values->shape().dim(1);
+    if (rows == 1) return values;
     const int64_t depth =
         std::min(rows, std::max(kMinTileRows, kTileElements / columns));
     const int64_t tiles = CeilDiv(rows, depth), spare = tiles * depth - rows;
@@ -321,13 +330,14 @@ class Rewriter {
           b_.Broadcast(b_.Pad(last_keys, {{1, 0}}, no_key), dims, {0});
       values =
           b_.Select(b_.Compare(CompareDirection::kEq, carry_keys, wide_keys),
-                    b_.Map(scatter_.callee(), carries, values), values);
+                    b_.Binary(*merge_, carries, values), values);
     }
     return b_.Slice(b_.Reshape(values, {tiles * depth, columns}),
                     {{0, rows}, {0, columns}});
   }
 
   HloInstruction& scatter_;
+  const std::optional<HloOpcode> merge_;
   const ScatterAttrs& attrs_;
   const Shape &operand_, &updates_;
   HloBuilder b_;
@@ -344,14 +354,30 @@ class Rewriter {
 
 }  // namespace
 
-void SortScatters(HloModule& module) {
+absl::Status SortScatters(HloModule& module) {
   for (HloComputation* computation : SequentialComputations(module)) {
-    for (HloInstruction* instruction : computation->PostOrder()) {
-      if (instruction->opcode() == kScatter && DependsOnOrder(*instruction))
-        instruction->ReplaceAllUsesWith(Rewriter(*instruction).Run());
+    for (HloInstruction* scatter : computation->PostOrder()) {
+      // One thread does a scatter of several arrays.
+      if (scatter->opcode() != kScatter || scatter->shape().is_tuple() ||
+          !MayCollide(*scatter))
+        continue;
+      const HloComputation& combiner = *scatter->callee();
+      const ElementType type = scatter->shape().type();
+      const std::optional<HloOpcode> merge = MergeOf(combiner);
+      if (!Reads(combiner, 1) || (merge && !IsFloat(type) && !IsComplex(type)))
+        continue;
+      if (merge || !Reads(combiner, 0)) {
+        scatter->ReplaceAllUsesWith(Rewriter(*scatter, merge).Run());
+      } else if (!IsComplex(type)) {  // That will be two arrays.
+        return Unimplemented(
+            "%s: a deterministic scatter whose indices may repeat must set, "
+            "add, subtract, multiply, or take a minimum or a maximum",
+            scatter->Describe());
+      }
     }
     RemoveDeadInstructions(*computation);
   }
+  return absl::OkStatus();
 }
 
 }  // namespace kiln

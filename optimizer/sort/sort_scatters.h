@@ -1,6 +1,7 @@
 #ifndef KILN_OPTIMIZER_SORT_SORT_SCATTERS_H_
 #define KILN_OPTIMIZER_SORT_SORT_SCATTERS_H_
 
+#include "absl/status/status.h"
 #include "hlo/module.h"
 
 namespace kiln {
@@ -10,8 +11,11 @@ namespace kiln {
 // are combined by a scan, and the last of each run is then scattered alone. Of
 // updates that replace each other, the last wins.
 //
-// Needs: NormalizeModule and LegalizeTypes have run.
-void SortScatters(HloModule& module);
+// A combiner that may be neither regrouped nor reordered is refused.
+//
+// Needs: NormalizeModule has run, and LegalizeTypes, which would hide the
+// combiners, has not.
+absl::Status SortScatters(HloModule& module);
 
 }  // namespace kiln
 

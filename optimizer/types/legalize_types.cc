@@ -18,6 +18,7 @@
 #include "hlo/instruction.h"
 #include "hlo/opcode.h"
 #include "optimizer/dead_code.h"
+#include "optimizer/empty_arrays.h"
 #include "optimizer/flatten_tuples.h"
 #include "optimizer/reduce_inits.h"
 #include "optimizer/types/elementwise.h"
@@ -466,7 +467,8 @@ absl::Status LegalizeTypes(HloModule& module) {
                             module.entry(), types::Convention::kEntry));
   if (entry == module.entry()) return absl::OkStatus();
   module.set_entry(entry);
-  for (auto pass : {RemoveDeadCode, HoistReduceInits, FlattenTuples}) {
+  for (auto pass : {RemoveDeadCode, HoistReduceInits, FlattenTuples,
+                    RemoveEmptyArrays, RemoveDeadCode}) {
     KILN_RETURN_IF_ERROR(pass(module).status());
   }
   return absl::OkStatus();

@@ -2,6 +2,8 @@
 
 import atexit
 import functools
+import math
+import signal
 import sys
 import time
 from typing import Any
@@ -9,17 +11,40 @@ from typing import Any
 from jax_kiln import callbacks, internals, library, rules
 
 
+# How long cancelled work may take to stop.
+_GRACE_SECONDS = 2
+
+
+def _becomes_idle(seconds: float) -> bool:
+    """Polls, since Ctrl-C cannot interrupt a call of the library."""
+    deadline = time.monotonic() + seconds
+    while not library.load().KilnIsIdle():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.002)
+    return True
+
+
+def _abandon_work() -> None:
+    library.load().KilnCancel()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if not _becomes_idle(_GRACE_SECONDS):
+        # Only the end of the process stops a kernel, or a loop on the device.
+        sys.stdout.flush()
+        signal.raise_signal(signal.SIGINT)
+
+
 def _finish_work() -> None:
-    """Waits for the pending programs. After Ctrl-C, before or now, it cancels them."""
-    kiln = library.load()
+    """Waits for the pending programs. After Ctrl-C, before or now, it ends them."""
     try:
-        if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
-            while not kiln.KilnIsIdle():
-                time.sleep(0.002)
+        if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+            _abandon_work()
+        _becomes_idle(math.inf)
+    except KeyboardInterrupt:
+        _abandon_work()
+        raise
     finally:
-        if not kiln.KilnIsIdle():
-            kiln.KilnCancel()
-        kiln.KilnWaitUntilIdle()
+        library.load().KilnWaitUntilIdle()
 
 
 @functools.cache

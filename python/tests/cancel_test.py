@@ -49,3 +49,14 @@ def ready():
             assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
         finally:
             process.kill()
+
+
+def test_ctrl_c_ends_a_kernel_that_cannot_be_cancelled():
+    code = """
+import jax, jax.numpy as jnp, time
+run = jax.jit(lambda x: jnp.sin(x[:, None] + x).sum(1))
+result = run(jnp.arange(2.0**20))
+time.sleep(0.5)
+raise KeyboardInterrupt"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60)
+    assert done.returncode == -signal.SIGINT

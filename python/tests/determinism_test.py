@@ -72,6 +72,41 @@ SCATTERS = {
         indices(6, 50),
         normal(50, 2),
     ),
+    "two_tiles": (
+        lambda x, i, u: x.at[i].add(u),
+        normal(9, 64),
+        indices(9, 65),
+        normal(65, 64),
+    ),
+    "subtract": (
+        lambda x, i, u: x.at[i].subtract(u),
+        normal(6),
+        indices(6, 8192),
+        normal(8192),
+    ),
+    "subtract_integers": (
+        lambda x, i: x.at[i].subtract(i),
+        indices(9, 6),
+        indices(6, 50),
+    ),
+    "apply": (lambda x, i: x.at[i].apply(lambda v: v * 2), normal(6), indices(6, 20)),
+    "multiply": (
+        lambda x, i, u: x.at[i].multiply(u),
+        normal(9, dtype=np.complex64),
+        indices(9, 30),
+        normal(30, dtype=np.complex64),
+    ),
+    "set_complex": (
+        lambda x, i, u: x.at[i].set(u),
+        normal(4, dtype=np.complex64),
+        indices(4, 30),
+        normal(30, dtype=np.complex64),
+    ),
+    "tiny": (
+        lambda x, i: x.astype(jnp.float8_e4m3fn).at[i].add(1).astype(x.dtype),
+        np.zeros(9, np.float32),
+        indices(9, 30),
+    ),
     "loop": (in_loop, normal(6), indices(6, 50), normal(50)),
 }
 
@@ -130,6 +165,19 @@ def test_an_exact_combiner_keeps_its_atomics(tmp_path):
     assert b"sort" not in kiln(
         "translate", program, "--to=optimized-hlo", "--deterministic=on"
     )
+
+
+def test_a_combiner_that_cannot_be_sorted_is_refused(tmp_path):
+    (tmp_path / "p.hlo").write_text("""
+        c { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT r = f32[] subtract(b, a) }
+        ENTRY e {
+          x = f32[4] parameter(0)  i = s32[9] parameter(1)  u = f32[9] parameter(2)
+          ROOT s = f32[4] scatter(x, i, u), update_window_dims={}, inserted_window_dims={0},
+            scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=c
+        }""")
+    with pytest.raises(subprocess.CalledProcessError) as error:
+        kiln("translate", tmp_path / "p.hlo", "--to=plan", "--deterministic=on")
+    assert b"must set, add, subtract" in error.value.stderr
 
 
 def test_a_program_compiles_to_the_same_bytes(tmp_path):
