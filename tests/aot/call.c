@@ -52,8 +52,11 @@ int main(int argc, char** argv) {
     KilnArray y = Read();
     KilnArray factor = Read();
     Require(scaled_sum(NULL, &x, &y, &factor, &result) == KILN_OK);
+    KilnFree(NULL, y.data);
+    KilnFree(NULL, factor.data);
   }
   Write(&result);
+  KilnFree(NULL, x.data);
   KilnFree(NULL, result.data);
   return EXIT_SUCCESS;
 }

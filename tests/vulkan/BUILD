@@ -59,15 +59,16 @@ kiln_cc_test(
     sh_test(
         name = "subgroups_of_%d_test" % size,
         srcs = [":vulkan_test"],
-        args = ["--gtest_filter='Reduction/*:Window/*:LimitsTest.*Sort*'"],
+        args = ["--gtest_filter='Reduction/*:Window/*:LimitsTest.*Sort*-%s'" % left_out],
         data = ["@vulkan//:bin/spirv-val"],
         env = LAVAPIPE_ENV | {
             "LP_NATIVE_VECTOR_WIDTH": str(32 * size),
             "SPIRV_VAL": "external/vulkan/bin/spirv-val",
         },
     )
-    for size in [
-        4,
-        16,
+    for size, left_out in [
+        (4, ""),
+        # Its compiler overruns its own stack on 16 lanes of f64.
+        (16, "*f64*"),
     ]
 ]

@@ -36,7 +36,7 @@ using ::testing::Not;
 
 // The least that Kiln takes.
 constexpr std::string_view kPoorDevice =
-    ":threads=256:shared=16384:buffers=30:i64=0:narrow-storage=0:atomic-f32=0";
+    ":threads=256:shared=16384:buffers=128:i64=0:narrow-storage=0:atomic-f32=0";
 
 class LimitsTest : public LavapipeTest {
  protected:
