@@ -10,7 +10,6 @@ from typing import Any
 
 from jax_kiln import callbacks, internals, library, rules
 
-
 # How long cancelled work may take to stop.
 _GRACE_SECONDS = 2
 

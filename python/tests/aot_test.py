@@ -11,6 +11,7 @@ import jax_kiln
 import numpy as np
 import pytest
 from jax import export
+from jax_kiln import convert
 from support import assert_close, normal
 
 # The build's, or else the installed package's.
@@ -34,6 +35,7 @@ def compile_exported(folder, function, *shapes):
     program = folder / "program.mlirbc"
     exported = export.export(jax.jit(function), platforms=["cpu"])(*specs)
     program.write_bytes(exported.mlir_module_serialized)
+    convert.main([str(program), str(program)])
     command = ["kiln", "aot", program, "--name=layer", "--arch=sim", "-o", folder]
     return subprocess.run(command, capture_output=True, text=True)
 
