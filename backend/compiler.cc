@@ -6,7 +6,6 @@
 #include <iterator>
 #include <limits>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -208,7 +207,7 @@ class Stages {
   }
 
   // Before the first step.
-  void TakeFusionNotes() { notes_.emplace(); }
+  void TakeFusionNotes() { notes_ = std::make_unique<FusionNotes>(); }
   Decisions decisions() {
     return {*hlo_, *notes_, *planner_, *buffers_, *compilation_};
   }
@@ -218,21 +217,24 @@ class Stages {
   absl::Status Optimize() {
     progress_.Show("optimizing");
     hlo_ = input_.Clone();
-    return OptimizeHlo(*hlo_, device_, options_, notes_ ? &*notes_ : nullptr);
+    return OptimizeHlo(*hlo_, device_, options_, notes_.get());
   }
 
   absl::Status Plan() {
     progress_.Show("planning");
     // CompileKernels turns threads on when it has work for them.
-    context_.emplace(AllDialects(), mlir::MLIRContext::Threading::DISABLED);
-    planner_.emplace(device_, &*context_);
+    context_ = std::make_unique<mlir::MLIRContext>(
+        AllDialects(), mlir::MLIRContext::Threading::DISABLED);
+    planner_ = std::make_unique<KernelPlanner>(device_, context_.get());
     KILN_RETURN_IF_ERROR(AlignPlans(*hlo_, *planner_));
     return ApplyPlanChoices(options_.plan_choices, *hlo_, *planner_);
   }
 
   absl::Status AssignBuffers() {
     progress_.Show("assigning buffers");
-    KILN_ASSIGN_OR_RETURN(buffers_, AssignPlannedBuffers(*hlo_, *planner_));
+    KILN_ASSIGN_OR_RETURN(BufferAssignment buffers,
+                          AssignPlannedBuffers(*hlo_, *planner_));
+    buffers_ = std::make_unique<BufferAssignment>(std::move(buffers));
     if (!options_.memory_limit_bytes) return absl::OkStatus();
     return CheckMemoryLimit(buffers_->temporaries(),
                             *options_.memory_limit_bytes);
@@ -246,7 +248,8 @@ class Stages {
 
   absl::Status CompileCode() {
     progress_.Show("generating kernels");
-    KILN_ASSIGN_OR_RETURN(compilation_, CompilePlans());
+    KILN_ASSIGN_OR_RETURN(Compilation first, CompilePlans());
+    compilation_ = std::make_unique<Compilation>(std::move(first));
     for (int i = 0; i < kMaxReplans; ++i) {
       KILN_ASSIGN_OR_RETURN(
           const bool changed,
@@ -255,7 +258,7 @@ class Stages {
       if (!changed) break;
       KILN_ASSIGN_OR_RETURN(Compilation next, CompilePlans());
       KeepCacheMisses(compilation_->report, next.report);
-      compilation_ = std::move(next);
+      *compilation_ = std::move(next);
     }
     compilation_->report.live_bytes = buffers_->temporaries().bound_bytes;
 
@@ -286,11 +289,11 @@ class Stages {
   ProgressLine progress_;
 
   std::unique_ptr<HloModule> hlo_;
-  std::optional<FusionNotes> notes_;
-  std::optional<mlir::MLIRContext> context_;
-  std::optional<KernelPlanner> planner_;
-  std::optional<BufferAssignment> buffers_;
-  std::optional<Compilation> compilation_;
+  std::unique_ptr<FusionNotes> notes_;
+  std::unique_ptr<mlir::MLIRContext> context_;
+  std::unique_ptr<KernelPlanner> planner_;
+  std::unique_ptr<BufferAssignment> buffers_;
+  std::unique_ptr<Compilation> compilation_;
 };
 
 }  // namespace
