@@ -68,7 +68,7 @@ class Sweep {
       for (const HloUse& use : value.uses) {
         HloInstruction* reader = steps_[times.at(use.user)];
         array.reads.emplace(times.at(use.user), Read{reader, use.operand});
-        inputs_[reader].push_back(std::ssize(arrays_) - 1);
+        inputs_[reader].push_back(static_cast<int>(arrays_.size()) - 1);
         const HloInstruction* source = reader->operand(use.operand);
         while (source != array.maker && IsView(*source))
           source = source->operand(0);
@@ -147,8 +147,8 @@ class Sweep {
   }
 
   Array& AddArray(HloInstruction* maker, int time, int64_t size_bytes) {
-    starts_[time].push_back(std::ssize(arrays_));
-    outputs_[maker].push_back(std::ssize(arrays_));
+    starts_[time].push_back(static_cast<int>(arrays_.size()));
+    outputs_[maker].push_back(static_cast<int>(arrays_.size()));
     return arrays_.emplace_back(Array{maker, time, size_bytes});
   }
 
@@ -243,7 +243,7 @@ class Sweep {
       }
     }
     for (const int old_id : outputs) {
-      const int new_id = std::ssize(arrays_);
+      const auto new_id = static_cast<int>(arrays_.size());
       Array& fresh = AddArray(copy, time, arrays_[old_id].size_bytes);
       Array& old = arrays_[old_id];
       if (!old.can_move || old.size_bytes == 0) continue;

@@ -128,7 +128,7 @@ class Rewriter {
                                        .start_index_map = {0},
                                        .index_vector_dim = 1,
                                        .slice_sizes = {1, columns}}});
-    if (merge_) values = ScanRuns(keys, values);
+    if (merge_) values = ScanRuns(*merge_, keys, values);
 
     Array next = b_.Pad(keys, {{-1, 1}}, Number(-1, {}));
     Array lasts = b_.Select(b_.Compare(CompareDirection::kNe, keys, next), keys,
@@ -279,12 +279,12 @@ class Rewriter {
 
   // Combines the values of the greater key. Unlike the usual form with flags,
   // that commutes, as a scan needs.
-  HloComputation* RunCombiner() {
+  HloComputation* RunCombiner(HloOpcode merge) {
     const std::vector<Array> p =
         AddParameters({type_, updates_.type(), type_, updates_.type()});
     HloComputation* computation = p[0]->parent();
     HloBuilder b(*p[0]);
-    Array both = b.Binary(*merge_, p[1], p[3]);
+    Array both = b.Binary(merge, p[1], p[3]);
     Array later =
         b.Select(b.Compare(CompareDirection::kGt, p[0], p[2]), p[1], p[3]);
     Array value =
@@ -297,7 +297,7 @@ class Rewriter {
   // Gives each row the combination of those of its run, up to itself. Tiles are
   // scanned side by side, and then their last rows, which may each belong to
   // the first run of the next tile.
-  Array ScanRuns(Array keys, Array values) {
+  Array ScanRuns(HloOpcode merge, Array keys, Array values) {
     const ElementType type = values->shape().type();
     const int64_t rows = values->shape().dim(0),
                   columns = values->shape().dim(1);
@@ -316,7 +316,7 @@ class Rewriter {
                 {wide_keys, b_.Reshape(b_.Pad(values, {{0, spare}, {}}), dims),
                  no_key, no_value},
                 CumulativeAttrs{.dimension = 1},
-                {RunCombiner()}});
+                {RunCombiner(merge)}});
     values = b_.Add(GetTupleElementSpec(scan, 1));
     if (tiles > 1) {
       Array last_keys = b_.Reshape(
@@ -324,13 +324,14 @@ class Rewriter {
       Array lasts = b_.Reshape(
           b_.Slice(values, {{0, tiles - 1}, {depth - 1, depth}, {0, columns}}),
           {tiles - 1, columns});
-      Array carries = b_.Broadcast(
-          b_.Pad(ScanRuns(last_keys, lasts), {{1, 0}, {}}), dims, {0, 2});
+      Array carries =
+          b_.Broadcast(b_.Pad(ScanRuns(merge, last_keys, lasts), {{1, 0}, {}}),
+                       dims, {0, 2});
       Array carry_keys =
           b_.Broadcast(b_.Pad(last_keys, {{1, 0}}, no_key), dims, {0});
       values =
           b_.Select(b_.Compare(CompareDirection::kEq, carry_keys, wide_keys),
-                    b_.Binary(*merge_, carries, values), values);
+                    b_.Binary(merge, carries, values), values);
     }
     return b_.Slice(b_.Reshape(values, {tiles * depth, columns}),
                     {{0, rows}, {0, columns}});

@@ -50,8 +50,10 @@ struct Properties {
 
   VkPhysicalDeviceVulkan13Properties v13 = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
+  // NOLINTBEGIN(bugprone-invalid-enum-default-initialization): it is an output.
   VkPhysicalDeviceVulkan12Properties v12 = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES, &v13};
+  // NOLINTEND(bugprone-invalid-enum-default-initialization)
   VkPhysicalDeviceVulkan11Properties v11 = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &v12};
   VkPhysicalDeviceProperties2 all = {

@@ -75,7 +75,7 @@ absl::Status Queue::Open() {
                           CreateRecording(Recording::Use::kOnce));
   }
   KILN_RETURN_IF_ERROR(batch.recording->Begin());
-  open_ = std::move(batch);
+  open_ = std::make_unique<Batch>(std::move(batch));
   return absl::OkStatus();
 }
 
@@ -101,7 +101,7 @@ absl::Status Queue::EndStep(int64_t steps) {
 
 absl::Status Queue::Submit() {
   if (!open_) return health_;
-  Batch batch = *std::exchange(open_, std::nullopt);
+  Batch batch = std::move(*std::exchange(open_, nullptr));
   const VkCommandBufferSubmitInfo commands = {
       .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO,
       .commandBuffer = batch.recording->commands()};

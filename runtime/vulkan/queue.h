@@ -8,7 +8,6 @@
 #include <deque>
 #include <memory>
 #include <mutex>
-#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -76,7 +75,7 @@ class Queue {
   std::mutex mutex_;
   // Once a batch is lost, all later work fails.
   absl::Status health_;
-  std::optional<Batch> open_;
+  std::unique_ptr<Batch> open_;
   // The most recent ones, the last of which has the number `submitted_`.
   std::deque<Batch> batches_;
   uint64_t submitted_ = 0;

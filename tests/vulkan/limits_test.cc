@@ -136,7 +136,8 @@ TEST_F(LimitsTest, FoldsALongGrid) {
     ASSERT_OK_AND_ASSIGN(const std::vector<Literal> results,
                          kiln::Run(device(), executable, {}));
     for (int64_t i = 0; i < 70001; ++i)
-      ASSERT_EQ(results[0].GetInt(i), (i & -2048) * 2048 + 2047 * 1024) << i;
+      ASSERT_EQ(results[0].GetInt(i), (i & -2048) * 2048 + int64_t{2047} * 1024)
+          << i;
     return;
   }
   FAIL() << "no plan has a long grid";

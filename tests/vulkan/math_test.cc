@@ -29,6 +29,7 @@
 namespace kiln::tests {
 namespace {
 
+// NOLINTNEXTLINE(google-runtime-float): it has to judge f64.
 using Real = long double;
 
 constexpr int64_t kSamples = 200000;
