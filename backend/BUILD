@@ -90,6 +90,7 @@ kiln_cc_library(
         "//kernel_plan",
         "//optimizer:pipeline",
         "//optimizer/attention",
+        "//optimizer/collectives",
         "//optimizer/dots",
         "//optimizer/effects",
         "//optimizer/fusion:fuse",
@@ -102,6 +103,7 @@ kiln_cc_library(
         "//optimizer/schedule:rematerialize",
         "//optimizer/sort:pick_sorts",
         "//optimizer/sort:sort_scatters",
+        "//optimizer/spmd",
         "//optimizer/types",
         "//optimizer/windows",
         "//target:device_spec",
@@ -200,6 +202,7 @@ kiln_cc_library(
         "//backend/sim_device",
         "//base",
         "//runtime:device",
+        "//runtime:team",
         "//runtime/cuda:cuda_device",
         "//runtime/sim",
         "//runtime/vulkan:vulkan_device",
@@ -217,6 +220,7 @@ kiln_cc_library(
         "//hlo/proto:reader",
         "//hlo/stablehlo:reader",
         "//hlo/text:parser",
+        "//runtime:executable",
     ],
 )
 

@@ -217,7 +217,7 @@ class Stages {
   absl::Status Optimize() {
     progress_.Show("optimizing");
     hlo_ = input_.Clone();
-    return OptimizeHlo(*hlo_, device_, options_, notes_.get());
+    return OptimizeHlo(*hlo_, device_, options_, notes_.get(), &partitioning_);
   }
 
   absl::Status Plan() {
@@ -265,8 +265,15 @@ class Stages {
     Executable& executable = compilation_->executable;
     executable.name = input_.name();
     executable.architecture = device_.name;
-    executable.parameter_shapes = input_.config().parameter_shapes;
+    executable.parameter_shapes = hlo_->config().parameter_shapes;
     executable.result_shape = hlo_->config().result_shape;
+    executable.replica_count = hlo_->config().replica_count;
+    executable.partition_count = hlo_->config().partition_count;
+    executable.parameter_shardings = partitioning_.parameter_shardings;
+    executable.result_shardings = partitioning_.result_shardings;
+    compilation_->report.devices = executable.device_count();
+    for (const auto& [name, reason] : partitioning_.gathered)
+      compilation_->report.gathered.push_back({name, reason});
     const OptionValues values = ValuesOf(options_);
     if (options_.deterministic)
       executable.kept_options.insert(*values.find("deterministic"));
@@ -290,6 +297,7 @@ class Stages {
 
   std::unique_ptr<HloModule> hlo_;
   std::unique_ptr<FusionNotes> notes_;
+  Partitioning partitioning_;
   std::unique_ptr<mlir::MLIRContext> context_;
   std::unique_ptr<KernelPlanner> planner_;
   std::unique_ptr<BufferAssignment> buffers_;

@@ -68,14 +68,12 @@ absl::StatusOr<std::optional<Fallback>> AvoidRefusedCalls(
   }
   if (reason.empty()) return std::nullopt;
 
-  const auto module = ParseInputProgram(executable.input_program);
-  KILN_RETURN_IF_ERROR(WithContext(module.status(), "the stored program"));
+  KILN_ASSIGN_OR_RETURN(const auto module, InputProgramOf(executable));
   // A file keeps some of its options, and shows the others that affect results.
   const auto& kept = executable.kept_options;
   KILN_ASSIGN_OR_RETURN(
       options, ResolveOptions({kept.begin(), kept.end()}, std::move(options)));
-  (*module)->mutable_config().result_shape = executable.result_shape;
-  options.declared_result_layouts = true;
+  options.declared_result_layouts = options.partition = true;
   auto any_call_has = [&](std::string_view field) {
     return absl::c_any_of(executable.LibraryCalls(),
                           [&](const LibraryCall& call) {
@@ -87,7 +85,7 @@ absl::StatusOr<std::optional<Fallback>> AvoidRefusedCalls(
   while (true) {
     absl::StatusOr<Compilation> compiled =
         Compiler(device.info().spec, options, cache)
-            .Compile(**module, executable.input_program);
+            .Compile(*module, executable.input_program);
     KILN_RETURN_IF_ERROR(WithContext(compiled.status(), reason));
     KILN_ASSIGN_OR_RETURN(
         const std::string next,

@@ -17,9 +17,12 @@
 #include "kernel_plan/joint.h"
 #include "kernel_plan/plan_key_sort.h"
 #include "optimizer/attention/pick_attention.h"
+#include "optimizer/collectives/combine_collectives.h"
+#include "optimizer/collectives/lower_collectives.h"
+#include "optimizer/collectives/overlap_collectives.h"
 #include "optimizer/dots/generated_dots.h"
 #include "optimizer/effects/external_calls.h"
-#include "optimizer/effects/one_replica.h"
+#include "optimizer/effects/synchronous.h"
 #include "optimizer/fusion/fuse.h"
 #include "optimizer/fusion/prepare.h"
 #include "optimizer/fusion/row_scatters.h"
@@ -130,11 +133,18 @@ LibraryPolicy PolicyFor(const DeviceSpec& device,
 }  // namespace
 
 absl::Status OptimizeHlo(HloModule& module, const DeviceSpec& device,
-                         const CompileOptions& options, FusionNotes* notes) {
+                         const CompileOptions& options, FusionNotes* notes,
+                         Partitioning* partitioning) {
   if (!options.declared_result_layouts)
     MakeResultsRowMajor(module.mutable_config());
+  if (!options.partition && !NeedsItsDevices(module))
+    module.mutable_config().replica_count =
+        module.mutable_config().partition_count = 1;
+  KILN_RETURN_IF_ERROR(MakeSynchronous(module));
+  KILN_ASSIGN_OR_RETURN(Partitioning done, PartitionModule(module));
+  if (partitioning != nullptr) *partitioning = std::move(done);
   KILN_RETURN_IF_ERROR(
-      LowerToOneReplica(module, /*keep_collectives=*/options.opt == 0));
+      LowerCollectives(module, /*keeps_all=*/options.opt == 0));
   const LibraryPolicy policy = PolicyFor(device, options);
   KILN_RETURN_IF_ERROR(ExpandLibraryOps(module, policy));
   KILN_RETURN_IF_ERROR(
@@ -157,6 +167,7 @@ absl::Status OptimizeHlo(HloModule& module, const DeviceSpec& device,
   SeparateScatterOperands(module);
   SplitConcatenates(module);
   if (options.opt > 0) {
+    CombineCollectives(module);
     LeaveStacksUnfilled(module);
     ExpandRowScatters(module);
     ShareColumnSums(module);
@@ -170,6 +181,7 @@ absl::Status OptimizeHlo(HloModule& module, const DeviceSpec& device,
                                    /*joins=*/options.opt > 0));
   } else if (options.opt > 0) {
     KILN_RETURN_IF_ERROR(JoinKernels(module, device));
+    OverlapCollectives(module);
   }
   if (const absl::Status status = VerifyHlo(module); !status.ok()) {
     return Internal("the optimizer made invalid HLO: %s", status.message());

@@ -12,6 +12,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "optimizer/fusion/fuse.h"
+#include "optimizer/spmd/partition.h"
 #include "target/device_spec.h"
 
 namespace kiln {
@@ -20,7 +21,8 @@ namespace kiln {
 // memory or is one launch.
 absl::Status OptimizeHlo(HloModule& module, const DeviceSpec& device,
                          const CompileOptions& options,
-                         FusionNotes* notes = nullptr);
+                         FusionNotes* notes = nullptr,
+                         Partitioning* partitioning = nullptr);
 
 // Assigns an optimized module's buffers, in place where the plans allow it.
 absl::StatusOr<BufferAssignment> AssignPlannedBuffers(HloModule& module,

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "hlo/module.h"
+#include "runtime/executable.h"
 
 namespace kiln {
 
@@ -14,6 +15,11 @@ namespace kiln {
 // the program is StableHLO, whose errors name their own source lines.
 absl::StatusOr<std::unique_ptr<HloModule>> ParseInputProgram(
     std::string_view bytes, std::string_view file_name = "");
+
+// The program that `executable` was compiled from, for its devices and with the
+// layouts of its results.
+absl::StatusOr<std::unique_ptr<HloModule>> InputProgramOf(
+    const Executable& executable);
 
 }  // namespace kiln
 

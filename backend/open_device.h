@@ -1,11 +1,13 @@
 #ifndef KILN_BACKEND_OPEN_DEVICE_H_
 #define KILN_BACKEND_OPEN_DEVICE_H_
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "runtime/device.h"
@@ -35,7 +37,18 @@ absl::StatusOr<DeviceSpec> SimulatedArchitecture(std::string_view name);
 absl::StatusOr<OpenedDevice> OpenDevice(DeviceChoice choice,
                                         const SimOptions& sim_options);
 
-// What to tell the user then.
+// The devices of a process: those of the GPUs with these ordinals, or of all
+// that Kiln can use. On the simulator there are `sim_count`, and on Vulkan one.
+absl::StatusOr<std::vector<OpenedDevice>> OpenDevices(
+    DeviceChoice choice, const SimOptions& sim_options, int64_t sim_count,
+    std::vector<int> ordinals = {});
+
+// From the environment: how many devices the simulator has, and how long a
+// device waits for another.
+absl::StatusOr<int64_t> SimDeviceCount();
+absl::StatusOr<std::chrono::milliseconds> PeerTimeout();
+
+// What to tell the user when kAuto takes the simulator.
 inline constexpr std::string_view kUsingSimulator =
     "no usable GPU (see `kiln devices`); using the simulator";
 

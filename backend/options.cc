@@ -129,6 +129,9 @@ constexpr OptionDefinition kDefinitions[] = {
      ParseSwitch<&CompileOptions::deterministic>},
     {"memory-limit", "SIZE", "recompute until the temporaries fit, as in 3GiB",
      ParseMemoryLimit},
+    {"partition", "on|off",
+     "on splits a program among devices by its shardings",
+     ParseSwitch<&CompileOptions::partition>},
     {"dump-to", "DIR", "save every stage there, with a reproducer",
      ParseDumpFolder},
     {"progress", "on|off", "off hides a long compilation's stage on a terminal",
@@ -183,6 +186,7 @@ OptionValues ValuesOf(const CompileOptions& options) {
       {"tf32", text(options.tf32)},
       {"autotune", text(options.autotune)},
       {"deterministic", text(options.deterministic)},
+      {"partition", text(options.partition)},
       {"memory-limit", options.memory_limit_bytes
                            ? absl::StrCat(*options.memory_limit_bytes)
                            : "none"}};

@@ -53,6 +53,10 @@ struct CompileOptions {
   // Whether a long compilation shows its stage, if standard error is a
   // terminal.
   bool progress = false;
+  // Whether a program spans the replicas and partitions that it declares even
+  // if it has no collective. Otherwise such a program runs whole, on one
+  // device.
+  bool partition = false;
 };
 
 // How users set one field of CompileOptions.

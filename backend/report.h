@@ -20,7 +20,13 @@ struct CompileReport {
     bool cached = false;
   };
 
-  // Kernel launches and device-to-device copies.
+  // An instruction that could not work on the tiles of its arrays.
+  struct Gathered {
+    std::string name;
+    std::string reason;
+  };
+
+  // Kernel launches, library calls, collectives and device-to-device copies.
   int64_t launches = 0;
   // The distinct bytes that each launch reads, or writes, summed.
   int64_t bytes_read = 0;
@@ -32,6 +38,14 @@ struct CompileReport {
   int64_t live_bytes = 0;
   // The bytes that are read and written, by the name of a thunk.
   std::map<std::string, int64_t> thunk_bytes;
+  // All figures are those of one device among these.
+  int64_t devices = 1;
+  int64_t collectives = 0;
+  // What it sends in those, on a ring.
+  int64_t bytes_communicated = 0;
+  // All of its allocations.
+  int64_t device_bytes = 0;
+  std::vector<Gathered> gathered = {};
 };
 
 // The file that `kiln compile --report` writes; see docs/cli.md.

@@ -108,6 +108,10 @@ Thunk ExternalThunkOf(lhlo::ExternalOp op) {
         .push_back({SliceOf(buffer), Shape(lhlo::ElementTypeOf(op, i),
                                            {dims.data(), dims.size()})});
   }
+  if (mlir::isa<lhlo::CollectiveOp>(*op)) {
+    return {NameOf(op), CollectiveThunk{*lhlo::CollectiveOf(op),
+                                        std::move(inputs), std::move(outputs)}};
+  }
   if (auto call = mlir::dyn_cast<lhlo::CustomCallOp>(*op)) {
     return {NameOf(op),
             CustomCallThunk{call.getTarget().str(), call.getConfig().str(),
@@ -121,21 +125,6 @@ Thunk ExternalThunkOf(lhlo::ExternalOp op) {
           TransferThunk{/*to_host=*/false,
                         mlir::cast<lhlo::InfeedOp>(*op).getChannel(),
                         std::move(outputs)}};
-}
-
-// The device-to-device copies that an op comes to.
-std::vector<CopyThunk> CopiesOf(mlir::Operation& op) {
-  std::vector<CopyThunk> copies;
-  if (auto copy = mlir::dyn_cast<lhlo::CopyOp>(op)) {
-    copies.push_back(
-        {SliceOf(copy.getSource()), SliceOf(copy.getDestination())});
-  } else if (auto collective = mlir::dyn_cast<lhlo::CollectiveOp>(op)) {
-    for (auto [from, to] :
-         llvm::zip_equal(collective.getInputs(), collective.getOutputs())) {
-      if (SizeBytes(from) > 0) copies.push_back({SliceOf(from), SliceOf(to)});
-    }
-  }
-  return copies;
 }
 
 // Makes the thunks of regions.
@@ -152,8 +141,16 @@ class SequenceEmitter {
   std::vector<Thunk> Emit(mlir::Region& region) {
     std::vector<Thunk> thunks;
     for (mlir::Operation& op : region.front()) {
-      for (const CopyThunk& copy : CopiesOf(op))
-        thunks.push_back({NameOf(&op), copy});
+      if (auto copy = mlir::dyn_cast<lhlo::CopyOp>(op)) {
+        thunks.push_back(
+            {NameOf(&op), CopyThunk{SliceOf(copy.getSource()),
+                                    SliceOf(copy.getDestination())}});
+      }
+      if (mlir::isa<lhlo::ReplicaIdOp, lhlo::PartitionIdOp>(op)) {
+        thunks.push_back(
+            {NameOf(&op), DeviceIdThunk{mlir::isa<lhlo::PartitionIdOp>(op),
+                                        SliceOf(op.getOperand(0))}});
+      }
       if (auto external = mlir::dyn_cast<lhlo::ExternalOp>(op)) {
         thunks.push_back(ExternalThunkOf(external));
       }
@@ -243,6 +240,14 @@ void PrintSequence(const Executable& executable,
     } else if (const auto* transfer = std::get_if<TransferThunk>(&thunk.op)) {
       absl::StrAppendFormat(&text, "%s: %s the host\n", thunk.name,
                             transfer->to_host ? "to" : "from");
+    } else if (const auto* exchange = std::get_if<CollectiveThunk>(&thunk.op)) {
+      absl::StrAppendFormat(&text, "%s: %s, in %d groups of %d\n", thunk.name,
+                            exchange->collective.name(),
+                            exchange->collective.groups.size(),
+                            exchange->collective.group_size());
+    } else if (const auto* id = std::get_if<DeviceIdThunk>(&thunk.op)) {
+      absl::StrAppendFormat(&text, "%s: %s id\n", thunk.name,
+                            id->of_partition ? "partition" : "replica");
     } else if (std::holds_alternative<ConditionalThunk>(thunk.op)) {
       absl::StrAppendFormat(&text, "%s: conditional\n", thunk.name);
     } else {
@@ -269,6 +274,7 @@ CompileReport ReportOnLhlo(mlir::ModuleOp module) {
   CompileReport report;
   auto main = module.lookupSymbol<FuncOp>("main");
   for (mlir::BlockArgument argument : main.getArguments()) {
+    report.device_bytes += SizeBytes(argument);
     if (main.getArgAttr(argument.getArgNumber(), LhloDialect::kTemporaryAttr)) {
       report.temp_bytes += SizeBytes(argument);
     }
@@ -297,9 +303,17 @@ CompileReport ReportOnLhlo(mlir::ModuleOp module) {
     } else if (mlir::isa<lhlo::LibraryOp>(op)) {
       const LibraryCall call = *lhlo::CallOf(&op);
       count(call.bytes_read(), call.bytes_written());
+    } else if (auto copy = mlir::dyn_cast<lhlo::CopyOp>(op)) {
+      count(SizeBytes(copy.getSource()), SizeBytes(copy.getDestination()));
+    } else if (mlir::isa<lhlo::CollectiveOp>(op)) {
+      const int64_t input_bytes =
+          SizeBytes(mlir::cast<lhlo::ExternalOp>(op).getInputs());
+      count(input_bytes, SizeBytes(op.getOperands()) - input_bytes);
+      const Collective collective = *lhlo::CollectiveOf(&op);
+      ++report.collectives;
+      report.bytes_communicated +=
+          BytesSent(collective.kind, collective.group_size(), input_bytes);
     }
-    for (const auto& [source, destination] : CopiesOf(op))
-      count(source.size_bytes, destination.size_bytes);
   }
   return report;
 }

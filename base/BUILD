@@ -115,3 +115,10 @@ kiln_cc_library(
     name = "sanitizer",
     hdrs = ["sanitizer.h"],
 )
+
+kiln_cc_library(
+    name = "collective",
+    srcs = ["collective.cc"],
+    hdrs = ["collective.h"],
+    deps = [":base"],
+)

@@ -1,7 +1,10 @@
 load("//python:pytest.bzl", "pytest_test")
 
 DATA = glob(
-    ["**/*.py"],
+    [
+        "**/*.py",
+        "*.hlo",
+    ],
     exclude = ["*_test.py"],
 ) + [
     "//pjrt:libkiln.so",
@@ -24,4 +27,10 @@ pytest_test(
         "//python:distribution_scripts",
         "//tests/cases:export-cases",
     ],
+)
+
+pytest_test(
+    name = "scale_out_test",
+    src = "scale_out_test.py",
+    data = DATA + ["//examples:train_sharded.py"],
 )

@@ -12,15 +12,15 @@ from kiln_benchmark import protocol
 from kiln_benchmark.machine import ROOT
 from relocate import copy_binary
 
-SCRIPTS = ("benchmark.py", "gpu_check.py")
+FILES = ("benchmark.py", "collectives.hlo", "gpu_check.py")
 FOLDERS = ("kiln_benchmark", "workloads")
 MAX_ARCHIVE_BYTES = 60_000_000
 
 
 def add_scripts(folder: Path) -> None:
     """Adds all that the check and the benchmark need beside the binaries."""
-    for script in SCRIPTS:
-        shutil.copy(ROOT / script, folder)
+    for name in FILES:
+        shutil.copy(ROOT / name, folder)
     for name in FOLDERS:
         caches = shutil.ignore_patterns("__pycache__")
         shutil.copytree(ROOT / name, folder / name, ignore=caches)

@@ -131,6 +131,12 @@ class Checker:
                 check = partial(self.run, program, "--check")
                 checks[program.stem] = check
                 checks[f"{program.stem} replayed"] = partial(check, replayed=True)
+        if self.selects("nccl_one_rank"):
+            # Unoptimized, the collectives of one device stay.
+            flags = "--replicas=1", "--opt=0", "--check"
+            checks["nccl_one_rank"] = partial(
+                self.run, ROOT / "collectives.hlo", *flags
+            )
         if self.selects("aot_example"):
             checks["aot_example"] = partial(self.run_linked, "pooled_softmax")
         return checks

@@ -89,6 +89,10 @@ def test_runs_and_times_ahead_of_time_kernels(folder: Path) -> None:
     assert "| 64 by 1024 |" in done.stdout
 
 
+def test_runs_collectives(folder: Path) -> None:
+    assert "1 of 1 runs gave the right values" in check(folder, "nccl").stdout
+
+
 def test_every_layer_is_right_at_its_small_size(folder: Path) -> None:
     programs = sorted(folder.glob("programs/*.hlo"))
     assert programs

@@ -142,6 +142,7 @@ kiln_cc_library(
         "//base",
         "//hlo",
         "//hlo/analysis:alias_analysis",
+        "//hlo/analysis:liveness",
     ],
 )
 

@@ -1,5 +1,6 @@
 #include "buffer_assignment/placement.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -15,6 +16,7 @@
 #include "absl/types/span.h"
 #include "base/status.h"
 #include "buffer_assignment/packer.h"
+#include "hlo/analysis/liveness.h"
 #include "hlo/computation.h"
 #include "hlo/instruction.h"
 #include "hlo/opcode.h"
@@ -220,6 +222,26 @@ class Placer {
     }
   }
 
+  // A collective runs beside the steps that follow it, until one needs its
+  // results. To reuse its operands' memory before then would be to wait for it.
+  void HoldOperandsOfCollectives(size_t first_item) {
+    const Liveness liveness(aliases_);
+    for (const HloInstruction* op : computation_.instructions()) {
+      if (ClassOf(op->opcode()) != OpClass::kCollective) continue;
+      int64_t needed = std::ssize(computation_.instructions()) + 1;
+      for (const ValueId result : aliases_.ValuesOf(*op)) {
+        for (const HloUse& use : aliases_.value(result).uses)
+          needed = std::min(needed, liveness.StepOf(*use.user));
+      }
+      for (const ValueId operand : aliases_.InputsOf(*op)) {
+        const auto [index, is_packed] = homes_[buffers_.BufferOf(operand)];
+        if (!is_packed || index < first_item) continue;
+        memory_.items[index].upper =
+            std::max(memory_.items[index].upper, needed);
+      }
+    }
+  }
+
   std::vector<Home> HomesOf(const HloInstruction& instruction) const {
     const std::vector<ValueId> values = aliases_.ValuesOf(instruction);
     std::vector<Home> homes;
@@ -244,6 +266,7 @@ class Placer {
     PlaceConstants();
     const size_t first_item = memory_.items.size();
     PlaceTemporaries();
+    HoldOperandsOfCollectives(first_item);
     const size_t item_limit = memory_.items.size();
 
     // When each step starts.

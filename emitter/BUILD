@@ -24,6 +24,7 @@ kiln_cc_library(
         "//hlo:uninitialized",
         "//hlo/analysis:alias_analysis",
         "//hlo/analysis:control_flow",
+        "//hlo/analysis:replicas",
         "//kernel_plan",
         "@env//:mlir",
     ],

@@ -14,6 +14,7 @@
 #include "emitter/sort_emitter.h"
 #include "hlo/analysis/alias_analysis.h"
 #include "hlo/analysis/control_flow.h"
+#include "hlo/analysis/replicas.h"
 #include "hlo/host_transfer.h"
 #include "hlo/library_call.h"
 #include "hlo/uninitialized.h"
@@ -156,7 +157,7 @@ absl::StatusOr<mlir::Operation*> LhloDialectEmitter::EmitOp(
   if (IsUninitialized(instruction)) return nullptr;
   if (instruction.opcode() == HloOpcode::kCustomCall)
     return EmitExternalCall(instruction);
-  if (std::holds_alternative<CollectiveAttrs>(instruction.attributes()))
+  if (ClassOf(instruction.opcode()) == OpClass::kCollective)
     return EmitCollective(instruction);
   // A token has done its work once the program is scheduled.
   if (instruction.shape() == Shape::Scalar(ElementType::kToken)) return nullptr;
@@ -317,15 +318,34 @@ mlir::Operation* LhloDialectEmitter::EmitExternalCall(
                            : create(lhlo::InfeedOp(), channel);
 }
 
-mlir::Operation* LhloDialectEmitter::EmitCollective(
-    const HloInstruction& collective) {
-  const Buffers buffers = BuffersOf(collective);
+absl::StatusOr<mlir::Operation*> LhloDialectEmitter::EmitCollective(
+    const HloInstruction& instruction) {
+  const Buffers buffers = BuffersOf(instruction);
   mlir::OperationState state(
-      LocationOf(collective, builder_.getContext()),
-      absl::StrCat("lhlo.", absl::StrReplaceAll(OpcodeName(collective.opcode()),
-                                                {{"-", "_"}})));
+      LocationOf(instruction, builder_.getContext()),
+      absl::StrCat(
+          "lhlo.",
+          absl::StrReplaceAll(OpcodeName(instruction.opcode()), {{"-", "_"}})));
   state.addOperands(buffers.inputs);
   state.addOperands(buffers.outputs);
+  if (!IsCollective(instruction)) return builder_.create(state);
+
+  KILN_ASSIGN_OR_RETURN(const Collective collective, CollectiveOf(instruction));
+  std::vector<mlir::Attribute> groups;
+  groups.reserve(collective.groups.size());
+  for (const Dims& group : collective.groups)
+    groups.push_back(
+        builder_.getDenseI64ArrayAttr({group.data(), group.size()}));
+  state.addAttribute("groups", builder_.getArrayAttr(groups));
+  state.addAttribute(
+      "reduction",
+      builder_.getStringAttr(
+          kReductionNames[static_cast<int>(collective.reduction)]));
+  state.addAttribute("element_types",
+                     builder_.getStrArrayAttr(buffers.element_types));
+  const auto count = static_cast<int32_t>(buffers.inputs.size());
+  state.addAttribute(lhlo::AllGatherOp::getOperandSegmentSizeAttr(),
+                     builder_.getDenseI32ArrayAttr({count, count}));
   return builder_.create(state);
 }
 

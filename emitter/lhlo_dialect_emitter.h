@@ -60,7 +60,8 @@ class LhloDialectEmitter : public ConstDfsVisitor {
   absl::StatusOr<mlir::Operation*> EmitLibraryCall(
       const HloInstruction& instruction);
   mlir::Operation* EmitExternalCall(const HloInstruction& call);
-  mlir::Operation* EmitCollective(const HloInstruction& collective);
+  absl::StatusOr<mlir::Operation*> EmitCollective(
+      const HloInstruction& instruction);
 
   const BufferAssignment& assignment_;
   KernelPlanner& planner_;

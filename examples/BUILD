@@ -1,5 +1,7 @@
 load("//third_party/rules:cc.bzl", "kiln_cc_binary")
 
+exports_files(["train_sharded.py"])
+
 filegroup(
     name = "examples",
     srcs = glob(["*.hlo"]),

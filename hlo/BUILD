@@ -77,6 +77,7 @@ kiln_cc_library(
         ":hlo",
         ":shape_inference",
         "//base",
+        "//base:collective",
     ],
 )
 

@@ -13,6 +13,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "base/collective.h"
 #include "base/element_type.h"
 #include "base/shape.h"
 #include "base/status.h"
@@ -281,6 +282,11 @@ absl::Status VerifyHlo(const HloModule& module) {
         "replica_count is %d and num_partitions is %d; expected each to be at "
         "least 1",
         config.replica_count, config.partition_count);
+  }
+  if (config.replica_count > kMaxDevices / config.partition_count) {
+    return ResourceExhausted(
+        "%d replicas of %d partitions exceed the limit of %d devices",
+        config.replica_count, config.partition_count, kMaxDevices);
   }
   CallTrees verified;
   for (const HloComputation* computation : module.PostOrder()) {

@@ -92,6 +92,7 @@ struct NamedValue : Head {
   Text name;
   ValueType type;
   union {
+    int64_t int64_value;
     const int64_t* int64_list;
     float float_value;
   };
@@ -167,9 +168,35 @@ struct EventSetArgs : On<Future> {
   Text message;
 };
 
+using ErrorMaker = Error* (*)(ErrorCode code, const char* message, size_t size);
+
+struct StoreGetArgs : Head {
+  Text key;
+  int timeout_ms;
+  ErrorMaker* make_error;
+  void* context;
+  char* value;
+  size_t value_size;
+  void (*deleter)(char* value);
+};
+
+struct StorePutArgs : Head {
+  Text key;
+  Text value;
+  ErrorMaker* make_error;
+  void* context;
+};
+
+struct StoreCallbacks {
+  Error* (*get)(StoreGetArgs*);
+  void* get_context;
+  Error* (*put)(StorePutArgs*);
+  void* put_context;
+};
+
 struct ClientCreateArgs : Head {
   List<NamedValue> options;
-  void* key_value_store[4];
+  StoreCallbacks store;
   Client* client;
 };
 
@@ -258,6 +285,8 @@ struct CompileArgs : On<Client> {
 struct DeserializeArgs : On<Client> {
   Text bytes;
   Program* program;
+  // Null to keep those that were stored.
+  Text options;
 };
 
 struct LogicalId {
@@ -293,8 +322,6 @@ struct Chunk {
   void* context;
 };
 
-using ErrorMaker = Error* (*)(ErrorCode code, const char* message, size_t size);
-
 template <typename Callback>
 struct ChannelCallback {
   int64_t channel;
@@ -325,6 +352,8 @@ struct ExecuteArgs : On<Program> {
   Buffer** const* results;
   // May be null.
   Future** done;
+  // Null for all of the program's.
+  DeviceEntry* device;
 };
 
 }  // namespace kiln::pjrt

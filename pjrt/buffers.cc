@@ -53,7 +53,22 @@ absl::StatusOr<Shape> ShapeWith(ElementType type,
   return shape;
 }
 
+absl::Status CheckAddressable(const DeviceEntry& entry) {
+  return entry.device ? absl::OkStatus()
+                      : InvalidArgument("%s is in another process", entry.name);
+}
+
+absl::Status CopyTo(DeviceEntry& entry, const Buffer& buffer, Buffer*& copy) {
+  KILN_RETURN_IF_ERROR(CheckAddressable(entry));
+  KILN_ASSIGN_OR_RETURN(
+      auto array, entry.device->CopyFrom(*buffer.entry->device, *buffer.array));
+  copy = new Buffer{&entry, std::move(array)};
+  return absl::OkStatus();
+}
+
 absl::Status FromHost(FromHostArgs& a) {
+  DeviceEntry* entry = a.memory != nullptr ? a.memory->device : a.device;
+  KILN_RETURN_IF_ERROR(CheckAddressable(*entry));
   KILN_ASSIGN_OR_RETURN(const ElementType type, ElementTypeOf(a.type));
   KILN_ASSIGN_OR_RETURN(const Shape shape,
                         ShapeWith(type, a.dims.span(), a.layout));
@@ -63,14 +78,14 @@ absl::Status FromHost(FromHostArgs& a) {
   }
   KILN_ASSIGN_OR_RETURN(
       AsyncDevice::Uploaded uploaded,
-      a.self->device->Upload(
+      entry->device->Upload(
           a.data,
           a.byte_strides.size == 0 ? absl::MakeSpan(dense)
                                    : a.byte_strides.span(),
           shape,
           /*is_lent=*/a.semantics != HostSemantics::kOnlyDuringCall));
   a.done_with_data = new Future{std::move(uploaded.source_released)};
-  a.buffer = new Buffer{a.self, std::move(uploaded.array)};
+  a.buffer = new Buffer{entry, std::move(uploaded.array)};
   return absl::OkStatus();
 }
 
@@ -90,7 +105,7 @@ absl::Status ToHost(ToHostArgs& a) {
                             ? seen
                             : ShapeWith(seen.type(), seen.dims(), a.layout));
   a.done = new Future{size_bytes == 0 ? array.ready()
-                                      : a.self->client->device->Download(
+                                      : a.self->entry->device->Download(
                                             array, shape, a.destination)};
   return absl::OkStatus();
 }
@@ -116,15 +131,12 @@ void BindBuffers(Api& api) {
   Bind(api, kClientBufferFromHostBuffer,
        [](FromHostArgs& a) { return FromHost(a); });
   Bind(api, kBufferToHostBuffer, [](ToHostArgs& a) { return ToHost(a); });
-  // There is one device, and it has one memory.
-  for (Slot slot : {kBufferCopyToDevice, kBufferCopyToMemory}) {
-    Bind(api, slot, [](Find<Buffer, void*, Buffer*>& a) -> absl::Status {
-      KILN_ASSIGN_OR_RETURN(auto copy,
-                            a.self->client->device->Copy(*a.self->array));
-      a.out = new Buffer{a.self->client, std::move(copy)};
-      return absl::OkStatus();
-    });
-  }
+  Bind(api, kBufferCopyToDevice, [](Find<Buffer, DeviceEntry*, Buffer*>& a) {
+    return CopyTo(*a.key, *a.self, a.out);
+  });
+  Bind(api, kBufferCopyToMemory, [](Find<Buffer, Memory*, Buffer*>& a) {
+    return CopyTo(*a.key->device, *a.self, a.out);
+  });
   Bind(api, kBufferDestroy, [](On<Buffer>& a) { delete a.self; });
   Bind(api, kBufferDelete, [](On<Buffer>& a) { a.self->array->Delete(); });
   Bind(api, kBufferIsDeleted,
@@ -146,9 +158,9 @@ void BindBuffers(Api& api) {
     a.out = HostShape(a.self->array->shape()).size_bytes();
   });
   Bind(api, kBufferDevice,
-       [](Get<Buffer, DeviceEntry*>& a) { a.out = &a.self->client->entry; });
+       [](Get<Buffer, DeviceEntry*>& a) { a.out = a.self->entry; });
   Bind(api, kBufferMemory,
-       [](Get<Buffer, Memory*>& a) { a.out = &a.self->client->memory; });
+       [](Get<Buffer, Memory*>& a) { a.out = &a.self->entry->memory; });
   Bind(api, kBufferIsOnCpu, [](Get<Buffer, bool>& a) { a.out = false; });
   Bind(api, kBufferUnsafePointer,
        [](Get<Buffer, uintptr_t>& a) -> absl::Status {

@@ -26,6 +26,10 @@ constexpr ErrorTable kErrorTable = {
 
 }  // namespace
 
+Error* MakeHostError(ErrorCode code, const char* message, size_t size) {
+  return MakeError({static_cast<absl::StatusCode>(code), {message, size}});
+}
+
 Error* MakeError(absl::Status status) {
   return status.ok() ? nullptr : new Error{&kErrorTable, std::move(status)};
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -49,12 +50,13 @@ absl::Status AddChunk(ReceiveStream::Shared& stream, const Chunk& chunk) {
 // over the results at the recvs that follow.
 class Callbacks final : public HostChannels {
  public:
-  explicit Callbacks(const ExecuteOptions& options) {
+  Callbacks(const ExecuteOptions& options, size_t device) {
     if (options.send_count > 0)
-      sends_.assign(options.sends[0], options.sends[0] + options.send_count);
+      sends_.assign(options.sends[device],
+                    options.sends[device] + options.send_count);
     if (options.receive_count > 0)
-      receives_.assign(options.receives[0],
-                       options.receives[0] + options.receive_count);
+      receives_.assign(options.receives[device],
+                       options.receives[device] + options.receive_count);
   }
 
   absl::StatusOr<std::vector<Literal>> Provide(
@@ -74,10 +76,7 @@ class Callbacks final : public HostChannels {
 
   absl::Status Accept(Channel channel, std::vector<Literal> arrays) override {
     KILN_ASSIGN_OR_RETURN(const SendCallback callback, Lookup(sends_, channel));
-    ErrorMaker make_error = [](ErrorCode code, const char* message,
-                               size_t size) {
-      return MakeError({static_cast<absl::StatusCode>(code), {message, size}});
-    };
+    ErrorMaker make_error = MakeHostError;
     for (Literal& array : arrays) {
       auto* owned = new Literal(std::move(array));
       Chunk chunk = {
@@ -109,29 +108,77 @@ class Callbacks final : public HostChannels {
   std::vector<ReceiveCallback> receives_;
 };
 
-absl::Status Execute(ExecuteArgs& a) {
-  if (a.self->is_deleted)
-    return InvalidArgument("the program has been deleted");
-  if (a.device_count != 1)
-    return InvalidArgument("got arguments for %d devices; expected 1",
-                           a.device_count);
+// On the placement's nth entry.
+absl::StatusOr<AsyncDevice::Prepared> PrepareOn(size_t nth,
+                                                const ExecuteArgs& a) {
+  const Compiled& compiled = *a.self->compiled;
+  const DeviceEntry* entry = compiled.placement.entries[nth];
   std::vector<AsyncDevice::Argument> arguments(a.argument_count);
-  for (size_t i = 0; i < arguments.size(); ++i)
-    arguments[i].array = a.arguments[0][i]->array.get();
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Buffer& buffer = *a.arguments[nth][i];
+    if (buffer.entry != entry) {
+      return InvalidArgument("argument %d is on %s; expected %s", i,
+                             buffer.entry->name, entry->name);
+    }
+    arguments[i].array = buffer.array.get();
+  }
   for (int64_t i : a.options->not_donatable.span()) {
     if (static_cast<size_t>(i) < arguments.size())
       arguments[i].is_donatable = false;
   }
-  Client* client = a.self->client;
-  KILN_ASSIGN_OR_RETURN(
-      AsyncDevice::Execution execution,
-      client->device->Execute(a.self->compiled->loaded, arguments,
-                              std::make_unique<Callbacks>(*a.options)));
-  for (size_t i = 0; i < execution.results.size(); ++i) {
-    a.results[0][i] = new Buffer{client, std::move(execution.results[i])};
+  return entry->device->Prepare(compiled.copies[nth], arguments);
+}
+
+absl::Status Execute(ExecuteArgs& a) {
+  if (a.self->is_deleted)
+    return InvalidArgument("the program has been deleted");
+  const Placement& placement = a.self->compiled->placement;
+  if (a.device_count != placement.entries.size()) {
+    return InvalidArgument("got arguments for %d devices; expected %d",
+                           a.device_count, placement.entries.size());
   }
-  if (a.done != nullptr)
-    a.done[0] = new Future{std::move(execution.completion)};
+  if (a.device != nullptr && placement.entries != std::vector{a.device})
+    return Unimplemented(
+        "a program runs only on the devices that it was compiled for");
+
+  std::vector<AsyncDevice::Prepared> prepared(a.device_count);
+  for (size_t nth = 0; nth < prepared.size(); ++nth) {
+    KILN_ASSIGN_OR_RETURN(prepared[nth], PrepareOn(nth, a));
+  }
+
+  std::unique_lock<std::mutex> lock;
+  std::vector<std::shared_ptr<Member>> members(a.device_count);
+  if (placement.ids.size() > 1) {
+    // One process may run a program without collectives on its own.
+    std::shared_ptr<Team> team;
+    if (a.self->compiled->has_collectives) {
+      Job& job = *a.self->client->job;
+      lock = std::unique_lock(job.launch_mutex());
+      team = job.NextTeam(placement.ids, placement.is_remote);
+    } else {
+      team = std::make_shared<Team>(Team::Options{placement.ids});
+    }
+    for (size_t nth = 0; nth < members.size(); ++nth) {
+      const auto [replica, partition] = placement.logical_ids[nth];
+      members[nth] = std::make_shared<Member>(
+          team, replica * placement.partition_count + partition);
+    }
+  }
+  std::vector<AsyncDevice::Execution> executions(a.device_count);
+  for (size_t nth = 0; nth < executions.size(); ++nth) {
+    KILN_ASSIGN_OR_RETURN(
+        executions[nth],
+        placement.entries[nth]->device->Start(
+            std::move(prepared[nth]),
+            std::make_unique<Callbacks>(*a.options, nth), members[nth]));
+  }
+  for (size_t nth = 0; nth < executions.size(); ++nth) {
+    auto& [results, completion] = executions[nth];
+    for (size_t i = 0; i < results.size(); ++i)
+      a.results[nth][i] =
+          new Buffer{placement.entries[nth], std::move(results[i])};
+    if (a.done != nullptr) a.done[nth] = new Future{std::move(completion)};
+  }
   return absl::OkStatus();
 }
 

@@ -6,12 +6,14 @@
 namespace kiln::pjrt {
 
 const Extension* Extensions() {
-  // An answer of none spares the host a look at the optimized program.
-  static const Function kNoShardings =
-      Wrap([](Get<Program, TextList>& a) { a.out = {}; });
   static const ExtensionTable<2> kShardings = {
       {sizeof(kShardings), ExtensionType::kShardings, nullptr},
-      {kNoShardings, kNoShardings}};
+      {Wrap([](Get<Program, TextList>& a) {
+         a.out = a.self->compiled->parameter_shardings.list();
+       }),
+       Wrap([](Get<Program, TextList>& a) {
+         a.out = a.self->compiled->result_shardings.list();
+       })}};
 
   using LayoutsArgs = Get<Program, CountedList<const Layout*>>;
   static const Function kDefaultLayout = Wrap([](DefaultLayoutArgs& a) {

@@ -2,6 +2,7 @@
 #define KILN_PJRT_OBJECTS_H_
 
 #include <cstddef>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -14,6 +15,7 @@
 #include "backend/options.h"
 #include "base/shape.h"
 #include "pjrt/abi.h"
+#include "pjrt/job.h"
 #include "runtime/async/async_device.h"
 #include "runtime/async/completion.h"
 
@@ -28,6 +30,8 @@ struct Error {
 
 // Null if the status is OK.
 Error* MakeError(absl::Status status);
+// What the host's callbacks make their errors with.
+Error* MakeHostError(ErrorCode code, const char* message, size_t size);
 
 // PJRT's event.
 struct Future {
@@ -39,7 +43,8 @@ inline constexpr std::string_view kDeviceMemory = "device";
 
 struct Memory {
   const MemoryTable* table = nullptr;
-  Client* client = nullptr;
+  DeviceEntry* device = nullptr;
+  std::string name;
   std::mutex mutex;
   // What the host attaches, by its key.
   std::map<const void*, std::shared_ptr<void>> user_data;
@@ -47,28 +52,42 @@ struct Memory {
 
 // Both a device and its description.
 struct DeviceEntry {
-  Client* client = nullptr;
+  // Among those of all processes.
+  int id = 0;
+  int process = 0;
+  // Among those of its process.
+  int ordinal = 0;
+  std::string kind;
+  std::string name;
+  // Null if it is in another process.
+  std::shared_ptr<AsyncDevice> device;
+  Memory memory;
+  // As lists of one.
+  DeviceEntry* entries[1] = {this};
+  Memory* memories[1] = {&memory};
 };
 
 struct Client {
-  std::shared_ptr<AsyncDevice> device;
   // From the environment as it was at the start, like the version.
   CompileOptions options;
   // Differs wherever a compiled program would, since caches key on it.
   std::string version;
   KernelCache kernels;
-  DeviceEntry entry;
-  Memory memory;
-  // As lists of one.
-  DeviceEntry* entries[1] = {&entry};
-  Memory* memories[1] = {&memory};
+  std::unique_ptr<Job> job;
+
+  // By id.
+  std::deque<DeviceEntry> storage;
+  std::vector<DeviceEntry*> entries;
+  // Those of this process, of which there is at least one.
+  std::vector<DeviceEntry*> own_entries;
+  std::vector<Memory*> own_memories;
 };
 
-// The device of the client that was made last, if that still exists.
-std::shared_ptr<AsyncDevice> LatestDevice();
+// Those of the client that was made last, if they still exist.
+std::vector<std::shared_ptr<AsyncDevice>> LatestDevices();
 
 struct Buffer {
-  Client* client;
+  DeviceEntry* entry;
   std::unique_ptr<AsyncArray> array;
 };
 

@@ -1,5 +1,6 @@
 // What the shared library exports; see exports.lds.
 
+#include <algorithm>
 #include <cstddef>
 #include <iterator>
 #include <memory>
@@ -44,24 +45,23 @@ extern "C" const Api* GetPjrtApi() {
   return &kApi;
 }
 
-// Returns when the device has no work left.
+// Returns when the devices have no work left.
 extern "C" void KilnWaitUntilIdle() {
-  if (const auto device = LatestDevice()) device->WaitUntilIdle();
+  for (const auto& device : LatestDevices()) device->WaitUntilIdle();
 }
 
 extern "C" bool KilnIsIdle() {
-  const auto device = LatestDevice();
-  return device == nullptr || device->IsIdle();
+  return std::ranges::all_of(LatestDevices(), &AsyncDevice::IsIdle);
 }
 
 // Ends the programs that are pending with an error.
 extern "C" void KilnCancel() {
-  if (const auto device = LatestDevice()) device->Cancel();
+  for (const auto& device : LatestDevices()) device->Cancel();
 }
 
-// Gives the device back the memory that holds no array.
+// Gives the devices back the memory that holds no array.
 extern "C" void KilnReleaseMemory() {
-  if (const auto device = LatestDevice()) device->ReleaseMemory();
+  for (const auto& device : LatestDevices()) device->ReleaseMemory();
 }
 
 }  // namespace kiln::pjrt

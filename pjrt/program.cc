@@ -18,9 +18,12 @@
 #include "backend/compiler.h"
 #include "backend/fallback.h"
 #include "backend/input_program.h"
+#include "base/collective.h"
 #include "base/status.h"
 #include "hlo/analysis/flops.h"
 #include "hlo/proto/writer.h"
+#include "optimizer/effects/synchronous.h"
+#include "optimizer/spmd/partition.h"
 #include "pjrt/table.h"
 #include "pjrt/wire.pb.h"
 #include "runtime/executable_file.h"
@@ -65,21 +68,22 @@ absl::StatusOr<CompileOptions> ReadOptions(const Client& client,
                         ResolveOptions(values, client.options));
   // JAX declares a layout only where the user has asked for it.
   options.declared_result_layouts = true;
+  options.partition = true;
   options.custom_call_targets = Targets().names();
   return options;
 }
 
 absl::StatusOr<std::optional<Fallback>> FindFallback(
-    Client& client, const Executable& executable,
+    Client& client, AsyncDevice& device, const Executable& executable,
     const CompileOptions& options) {
   auto offer_calls = [&] {
-    return AvoidRefusedCalls(executable, client.device->device(), options,
+    return AvoidRefusedCalls(executable, device.device(), options,
                              &client.kernels);
   };
   absl::StatusOr<std::optional<Fallback>> offered = offer_calls();
   // Libraries take their workspace from the device, and not from the pool.
   if (absl::IsResourceExhausted(offered.status())) {
-    client.device->ReleaseMemory();
+    device.ReleaseMemory();
     offered = offer_calls();
   }
   KILN_ASSIGN_OR_RETURN(std::optional<Fallback> fallback, std::move(offered));
@@ -93,22 +97,31 @@ absl::StatusOr<std::optional<Fallback>> FindFallback(
   return fallback;
 }
 
-absl::StatusOr<Program*> Load(Client& client, Compilation compilation,
+// The device to compile for.
+AsyncDevice& FirstDevice(const Client& client, const Placement& placement) {
+  return *(placement.entries.empty() ? client.own_entries
+                                     : placement.entries)[0]
+              ->device;
+}
+
+absl::StatusOr<Program*> Load(Client& client, Placement placement,
+                              Compilation compilation,
                               const CompileOptions& options,
                               std::string_view host_options) {
   auto executable =
       std::make_shared<const Executable>(std::move(compilation.executable));
-  auto loaded = client.device->Load(executable, Targets());
+  AsyncDevice& first = FirstDevice(client, placement);
+  auto loaded = first.Load(executable, Targets());
   std::shared_ptr<const Executable> refused;
   if (absl::IsUnavailable(loaded.status())) {
     KILN_ASSIGN_OR_RETURN(std::optional<Fallback> fallback,
-                          FindFallback(client, *executable, options));
+                          FindFallback(client, first, *executable, options));
     if (fallback) {
       refused = std::move(executable);
       compilation = std::move(fallback->compilation);
-      loaded = client.device->Load(
-          std::make_shared<const Executable>(std::move(compilation.executable)),
-          Targets());
+      executable =
+          std::make_shared<const Executable>(std::move(compilation.executable));
+      loaded = first.Load(executable, Targets());
     }
   }
   KILN_RETURN_IF_ERROR(loaded.status());
@@ -118,7 +131,42 @@ absl::StatusOr<Program*> Load(Client& client, Compilation compilation,
   compiled->launches = compilation.report.launches;
   compiled->bytes_accessed =
       compilation.report.bytes_read + compilation.report.bytes_written;
+  compiled->bytes_communicated = compilation.report.bytes_communicated;
+  compiled->gathered_ops = std::ssize(compilation.report.gathered);
+  compiled->copies = {compiled->loaded};
+  for (size_t i = 1; i < placement.entries.size(); ++i) {
+    KILN_ASSIGN_OR_RETURN(
+        compiled->copies.emplace_back(),
+        placement.entries[i]->device->Load(executable, Targets()));
+  }
+  compiled->placement = std::move(placement);
+  compiled->has_collectives = executable->HasCollectives();
+  KILN_RETURN_IF_ERROR(
+      compiled->parameter_shardings.Assign(executable->parameter_shardings));
+  KILN_RETURN_IF_ERROR(
+      compiled->result_shardings.Assign(executable->result_shardings));
   return new Program{&client, std::move(compiled)};
+}
+
+// A module need not say.
+absl::Status ApplyDeviceCounts(std::string_view host_options,
+                               HloModule& module) {
+  wire::CompileOptions message;
+  if (!message.ParseFromString(host_options))
+    return InvalidArgument("the compile options do not parse");
+  const int64_t replicas =
+      std::max<int64_t>(message.build().replica_count(), 1);
+  const int64_t partitions =
+      std::max<int64_t>(message.build().partition_count(), 1);
+  if (replicas > kMaxDevices / partitions)
+    return ResourceExhausted("a program may span at most %d devices",
+                             kMaxDevices);
+  ModuleConfig& config = module.mutable_config();
+  if (config.replica_count * config.partition_count > 1)
+    return absl::OkStatus();
+  config.replica_count = replicas;
+  config.partition_count = partitions;
+  return absl::OkStatus();
 }
 
 absl::Status Compile(CompileArgs& a) {
@@ -132,12 +180,20 @@ absl::Status Compile(CompileArgs& a) {
                         ReadOptions(*a.self, a.options.view()));
   const std::string_view source(a.code->bytes, a.code->size);
   KILN_ASSIGN_OR_RETURN(const auto module, ParseInputProgram(source));
+  KILN_RETURN_IF_ERROR(ApplyDeviceCounts(a.options.view(), *module));
+  const ModuleConfig& config = module->config();
+  KILN_ASSIGN_OR_RETURN(
+      Placement placement,
+      Placement::Read(*a.self, a.options.view(), config.replica_count,
+                      config.partition_count));
   KILN_ASSIGN_OR_RETURN(
       Compilation compilation,
-      Compiler(a.self->device->device().info().spec, options, &a.self->kernels)
+      Compiler(FirstDevice(*a.self, placement).device().info().spec, options,
+               &a.self->kernels)
           .Compile(*module, source));
-  KILN_ASSIGN_OR_RETURN(a.program, Load(*a.self, std::move(compilation),
-                                        options, a.options.view()));
+  KILN_ASSIGN_OR_RETURN(
+      a.program, Load(*a.self, std::move(placement), std::move(compilation),
+                      options, a.options.view()));
   return absl::OkStatus();
 }
 
@@ -150,6 +206,8 @@ absl::StatusOr<std::string> Serialize(const Compiled& compiled) {
   message.set_compile_options(compiled.host_options);
   message.set_launches(compiled.launches);
   message.set_bytes_accessed(compiled.bytes_accessed);
+  message.set_bytes_communicated(compiled.bytes_communicated);
+  message.set_gathered_ops(compiled.gathered_ops);
   return message.SerializeAsString();
 }
 
@@ -160,13 +218,24 @@ absl::Status Deserialize(DeserializeArgs& a) {
         "these bytes are not a program that Kiln has serialized");
   Compilation compilation = {
       .report = {.launches = message.launches(),
-                 .bytes_read = message.bytes_accessed()}};
+                 .bytes_read = message.bytes_accessed(),
+                 .bytes_communicated = message.bytes_communicated()}};
   KILN_ASSIGN_OR_RETURN(compilation.executable,
                         ParseExecutable(message.executable()));
   KILN_ASSIGN_OR_RETURN(const CompileOptions options,
                         ReadOptions(*a.self, message.compile_options()));
-  KILN_ASSIGN_OR_RETURN(a.program, Load(*a.self, std::move(compilation),
-                                        options, message.compile_options()));
+  // The caller may want it on other devices.
+  const std::string_view host_options =
+      a.options.data ? a.options.view() : message.compile_options();
+  KILN_ASSIGN_OR_RETURN(
+      Placement placement,
+      Placement::Read(*a.self, host_options,
+                      compilation.executable.replica_count,
+                      compilation.executable.partition_count));
+  KILN_ASSIGN_OR_RETURN(
+      a.program, Load(*a.self, std::move(placement), std::move(compilation),
+                      options, message.compile_options()));
+  a.program->compiled->gathered_ops = message.gathered_ops();
   return absl::OkStatus();
 }
 
@@ -175,8 +244,7 @@ absl::Status GiveOptimizedHlo(Compiled& compiled, Code& code) {
   const std::lock_guard lock(compiled.mutex);
   if (compiled.optimized_hlo.empty()) {
     const Executable& executable = compiled.loaded->executable();
-    KILN_ASSIGN_OR_RETURN(const auto input,
-                          ParseInputProgram(executable.input_program));
+    KILN_ASSIGN_OR_RETURN(const auto input, InputProgramOf(executable));
     KILN_ASSIGN_OR_RETURN(DeviceSpec spec,
                           FindArchitecture(executable.architecture));
     KILN_ASSIGN_OR_RETURN(
@@ -194,9 +262,13 @@ absl::Status GiveOptimizedHlo(Compiled& compiled, Code& code) {
 absl::Status GiveCosts(Compiled& compiled, CountedList<NamedValue>& out) {
   const std::lock_guard lock(compiled.mutex);
   if (compiled.costs.empty()) {
-    KILN_ASSIGN_OR_RETURN(
-        const auto input,
-        ParseInputProgram(compiled.loaded->executable().input_program));
+    KILN_ASSIGN_OR_RETURN(const auto input,
+                          InputProgramOf(compiled.loaded->executable()));
+    // As in XLA, the figures are those of one device.
+    if (input->config().partition_count > 1) {
+      KILN_RETURN_IF_ERROR(MakeSynchronous(*input));
+      KILN_RETURN_IF_ERROR(PartitionModule(*input).status());
+    }
     const FlopCount count = CountFlops(*input);
     auto add = [&](std::string_view name, auto value) {
       compiled.costs.push_back({{sizeof(NamedValue), nullptr},
@@ -209,6 +281,8 @@ absl::Status GiveCosts(Compiled& compiled, CountedList<NamedValue>& out) {
     add("transcendentals", count.transcendentals);
     add("bytes accessed", compiled.bytes_accessed);
     add("launches", compiled.launches);
+    add("bytes communicated", compiled.bytes_communicated);
+    add("gathered ops", compiled.gathered_ops);
   }
   out = {compiled.costs.size(), compiled.costs.data()};
   return absl::OkStatus();
@@ -227,14 +301,6 @@ MemoryUse MemoryUseOf(const Executable& executable) {
     if (allocation.is_temporary()) use.temp_bytes += allocation.size_bytes;
   }
   return use;
-}
-
-std::string OneDeviceAssignment() {
-  wire::DeviceAssignment message;
-  message.set_replica_count(1);
-  message.set_partition_count(1);
-  message.add_partitions()->add_devices(0);
-  return message.SerializeAsString();
 }
 
 void BindSignature(Api& api) {
@@ -268,21 +334,24 @@ void BindSignature(Api& api) {
 
 void BindPlacement(Api& api) {
   using enum Slot;
-  for (Slot slot : {kExecutableNumReplicas, kExecutableNumPartitions}) {
-    Bind(api, slot, [](Get<Program, size_t>& a) { a.out = 1; });
-  }
+  Bind(api, kExecutableNumReplicas, [](Get<Program, size_t>& a) {
+    a.out = a.self->compiled->loaded->executable().replica_count;
+  });
+  Bind(api, kExecutableNumPartitions, [](Get<Program, size_t>& a) {
+    a.out = a.self->compiled->loaded->executable().partition_count;
+  });
   Bind(api, kLoadedExecutableAddressableDevices,
        [](Get<Program, List<DeviceEntry*>>& a) {
-         a.out = {a.self->client->entries};
+         a.out = {a.self->compiled->placement.entries};
        });
   Bind(api, kLoadedExecutableAddressableDeviceLogicalIds,
        [](Get<Program, List<LogicalId>>& a) {
-         static constexpr LogicalId kIds[] = {{0, 0}};
-         a.out = {kIds};
+         a.out = {a.self->compiled->placement.logical_ids};
        });
-  Bind(
-      api, kLoadedExecutableGetDeviceAssignment,
-      [](Get<Program, OwnedBytes>& a) { a.out = Lend(OneDeviceAssignment()); });
+  Bind(api, kLoadedExecutableGetDeviceAssignment,
+       [](Get<Program, OwnedBytes>& a) {
+         a.out = Lend(a.self->compiled->placement.Serialize());
+       });
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "backend/options.h"
 #include "pjrt/abi.h"
 #include "pjrt/objects.h"
+#include "pjrt/placement.h"
 #include "runtime/async/async_device.h"
 
 namespace kiln::pjrt {
@@ -43,12 +44,20 @@ struct Compiled {
   const std::string host_options;
   int64_t launches = 0;
   int64_t bytes_accessed = 0;
+  int64_t bytes_communicated = 0;
+  int64_t gathered_ops = 0;
+  Placement placement;
+  bool has_collectives = false;
+  // On each of the placement's entries. The first is `loaded`.
+  std::vector<std::shared_ptr<const AsyncProgram>> copies;
   // The first form of a program that was compiled again without a library. It
   // is the one to store, since the library may be there next time.
   std::shared_ptr<const Executable> refused;
 
   const Layouts parameter_layouts;
   const Layouts result_layouts;
+  Shardings parameter_shardings;
+  Shardings result_shardings;
   std::vector<BufferType> result_types;
   std::vector<int64_t> result_dims;
   std::vector<size_t> result_ranks;

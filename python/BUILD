@@ -18,6 +18,7 @@ TESTS = glob(
             exclude = TESTS + ["**/__pycache__/**"],
         ) + [
             ":modules",
+            "//examples:train_sharded.py",
             "//pjrt:libkiln.so",
             "//runtime/aot:libkiln_runtime.so",
             "//tools:kiln",

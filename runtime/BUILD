@@ -11,15 +11,23 @@ kiln_cc_library(
     hdrs = ["executable.h"],
     deps = [
         "//base",
+        "//base:collective",
         "//base/library:library_call",
     ],
 )
 
 kiln_cc_library(
     name = "device",
-    hdrs = ["device.h"],
+    srcs = ["device.cc"],
+    hdrs = [
+        "communicator.h",
+        "device.h",
+    ],
     deps = [
         ":executable",
+        ":team",
+        "//base",
+        "//base:collective",
         "//base/library:library_call",
         "//target:device_spec",
     ],
@@ -111,6 +119,7 @@ kiln_cc_library(
     hdrs = ["loaded_executable.h"],
     implementation_deps = ["@extras//:nvtx"],
     deps = [
+        ":collective_stream",
         ":custom_call",
         ":device",
         ":executable",
@@ -128,10 +137,12 @@ kiln_cc_library(
     srcs = ["run.cc"],
     hdrs = ["run.h"],
     deps = [
+        ":collective_stream",
         ":custom_call",
         ":device",
         ":executable",
         ":loaded_executable",
+        ":team",
         "//base",
         "//base:host_channels",
     ],
@@ -185,5 +196,24 @@ kiln_cc_test(
         ":custom_call",
         ":loaded_executable",
         "//runtime/cuda/testing:fixture",
+    ],
+)
+
+kiln_cc_library(
+    name = "team",
+    srcs = ["team.cc"],
+    hdrs = ["team.h"],
+    deps = ["//base"],
+)
+
+kiln_cc_library(
+    name = "collective_stream",
+    srcs = ["collective_stream.cc"],
+    hdrs = ["collective_stream.h"],
+    deps = [
+        ":device",
+        ":executable",
+        ":team",
+        "//base",
     ],
 )

@@ -133,6 +133,7 @@ enum class GraphUse : uint8_t {
   kAlways,
 };
 
+class Communicator;  // communicator.h
 class GraphFactory;  // graph.h
 
 class Device : public DeviceHandle {
@@ -157,6 +158,13 @@ class Device : public DeviceHandle {
   // The error is Unavailable if the library is absent or refuses the call.
   virtual absl::StatusOr<std::unique_ptr<LoadedCall>> LoadCall(
       const LibraryCall& call) = 0;
+
+  // The error is Unimplemented if the device has no collectives.
+  virtual absl::StatusOr<std::unique_ptr<Communicator>> CreateCommunicator();
+  // Queues a copy on one of this device's streams, from the memory of `peer`,
+  // a device of the same kind. No work that writes `source` may be pending.
+  virtual absl::Status CopyFrom(Device& peer, DeviceSpan source,
+                                DeviceSpan destination, Stream& stream);
 
   // Null if the device takes work only piece by piece.
   virtual GraphFactory* graph_factory() { return nullptr; }

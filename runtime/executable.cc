@@ -59,6 +59,17 @@ std::vector<SliceUse> UsesOf(const CustomCallThunk& call) {
   return uses;
 }
 
+std::vector<SliceUse> UsesOf(const CollectiveThunk& exchange) {
+  std::vector<SliceUse> uses;
+  AppendUses(exchange.inputs, /*read=*/true, uses);
+  AppendUses(exchange.outputs, /*read=*/false, uses);
+  return uses;
+}
+
+std::vector<SliceUse> UsesOf(const DeviceIdThunk& id) {
+  return {{.slice = id.destination, .written = true}};
+}
+
 void AppendThunks(const Thunk& thunk, std::vector<const Thunk*>& all) {
   all.push_back(&thunk);
   for (const std::vector<Thunk>* sequence : thunk.Sequences()) {
@@ -91,7 +102,8 @@ bool Thunk::IsExternal() const {
   AppendThunks(*this, all);
   return absl::c_any_of(all, [](const Thunk* thunk) {
     return std::holds_alternative<TransferThunk>(thunk->op) ||
-           std::holds_alternative<CustomCallThunk>(thunk->op);
+           std::holds_alternative<CustomCallThunk>(thunk->op) ||
+           std::holds_alternative<CollectiveThunk>(thunk->op);
   });
 }
 
@@ -113,6 +125,12 @@ std::vector<const Thunk*> AllThunks(const std::vector<Thunk>& thunks) {
   std::vector<const Thunk*> all;
   for (const Thunk& thunk : thunks) AppendThunks(thunk, all);
   return all;
+}
+
+bool Executable::HasCollectives() const {
+  return absl::c_any_of(AllThunks(thunks), [](const Thunk* thunk) {
+    return std::holds_alternative<CollectiveThunk>(thunk->op);
+  });
 }
 
 std::vector<Shape> Executable::ParameterArrays() const {

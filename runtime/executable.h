@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/collective.h"
 #include "base/library/library_call.h"
 #include "base/shape.h"
 
@@ -155,6 +156,24 @@ struct CustomCallThunk {
   bool operator==(const CustomCallThunk&) const = default;
 };
 
+// Exchanges arrays with the same thunk on other devices. It has an output for
+// each input.
+struct CollectiveThunk {
+  Collective collective;
+  std::vector<ArraySlice> inputs;
+  std::vector<ArraySlice> outputs;
+
+  bool operator==(const CollectiveThunk&) const = default;
+};
+
+// Writes the number of the device's replica, or of its partition, as a u32.
+struct DeviceIdThunk {
+  bool of_partition = false;
+  BufferSlice destination;
+
+  bool operator==(const DeviceIdThunk&) const = default;
+};
+
 struct Thunk;
 
 // How deep loops and conditionals may nest.
@@ -185,12 +204,14 @@ struct ConditionalThunk {
 struct Thunk {
   std::string name;
   std::variant<LaunchThunk, CopyThunk, LibraryThunk, WhileThunk,
-               ConditionalThunk, TransferThunk, CustomCallThunk>
+               ConditionalThunk, TransferThunk, CustomCallThunk,
+               CollectiveThunk, DeviceIdThunk>
       op;
 
   // All the memory that it, or a thunk inside it, may touch.
   std::vector<SliceUse> Uses() const;
-  // Whether it, or a thunk inside it, is a transfer or a custom call.
+  // Whether it, or a thunk inside it, is a transfer, a custom call or a
+  // collective.
   bool IsExternal() const;
   // A loop's condition and body, or a conditional's branches.
   std::vector<const std::vector<Thunk>*> Sequences() const;
@@ -218,6 +239,17 @@ struct Executable {
   // Those of the compiler's options that must hold if it runs again, as users
   // write them.
   std::map<std::string, std::string> kept_options;
+
+  // Each of these many devices runs the thunks.
+  int64_t replica_count = 1;
+  int64_t partition_count = 1;
+  // If the compiler has partitioned the program, the shapes above are those of
+  // tiles. These then say whose, for each array, as HLO text.
+  std::vector<std::string> parameter_shardings;
+  std::vector<std::string> result_shardings;
+
+  bool HasCollectives() const;
+  int64_t device_count() const { return replica_count * partition_count; }
 
   // The arrays, with their layouts: tuples are flattened depth first.
   std::vector<Shape> ParameterArrays() const;

@@ -264,6 +264,40 @@ absl::StatusOr<CustomCallThunk> Read(const wire::CustomCallThunk& in) {
   return call;
 }
 
+void Write(const CollectiveThunk& exchange, wire::Thunk* out) {
+  wire::CollectiveThunk* message = out->mutable_collective();
+  const Collective& collective = exchange.collective;
+  message->set_kind(collective.name());
+  message->set_reduction(
+      kReductionNames[static_cast<int>(collective.reduction)]);
+  for (const Dims& group : collective.groups)
+    message->add_groups()->mutable_devices()->Assign(group.begin(),
+                                                     group.end());
+  WriteAll(exchange.inputs, message->mutable_inputs());
+  WriteAll(exchange.outputs, message->mutable_outputs());
+}
+
+absl::StatusOr<CollectiveThunk> Read(const wire::CollectiveThunk& in) {
+  CollectiveThunk exchange;
+  KILN_ASSIGN_OR_RETURN(exchange.collective,
+                        Collective::Named(in.kind(), in.reduction()));
+  for (const wire::CollectiveThunk::Group& group : in.groups())
+    exchange.collective.groups.emplace_back(group.devices().begin(),
+                                            group.devices().end());
+  KILN_RETURN_IF_ERROR(ReadAll(in.inputs(), exchange.inputs));
+  KILN_RETURN_IF_ERROR(ReadAll(in.outputs(), exchange.outputs));
+  return exchange;
+}
+
+void Write(const DeviceIdThunk& id, wire::Thunk* out) {
+  out->mutable_device_id()->set_of_partition(id.of_partition);
+  Write(id.destination, out->mutable_device_id()->mutable_destination());
+}
+
+DeviceIdThunk Read(const wire::DeviceIdThunk& in) {
+  return {in.of_partition(), Read(in.destination())};
+}
+
 void Write(const WhileThunk& loop, wire::Thunk* out) {
   wire::WhileThunk* message = out->mutable_loop();
   Write(loop.predicate, message->mutable_predicate());
@@ -319,6 +353,10 @@ absl::StatusOr<Thunk> Read(const wire::Thunk& in) {
       return named(Read(in.transfer()));
     case wire::Thunk::kCustomCall:
       return named(Read(in.custom_call()));
+    case wire::Thunk::kCollective:
+      return named(Read(in.collective()));
+    case wire::Thunk::kDeviceId:
+      return Thunk{in.name(), Read(in.device_id())};
     case wire::Thunk::kLoop:
       return named(Read(in.loop()));
     case wire::Thunk::kConditional:
@@ -343,12 +381,27 @@ void Write(const Executable& executable, wire::Executable* out) {
     option->set_name(name);
     option->set_value(value);
   }
+  if (executable.replica_count != 1)
+    out->set_replica_count(executable.replica_count);
+  if (executable.partition_count != 1)
+    out->set_partition_count(executable.partition_count);
+  for (const std::string& text : executable.parameter_shardings)
+    out->add_parameter_shardings(text);
+  for (const std::string& text : executable.result_shardings)
+    out->add_result_shardings(text);
 }
 
 absl::StatusOr<Executable> Read(const wire::Executable& in) {
-  Executable out = {.name = in.name(),
-                    .architecture = in.architecture(),
-                    .input_program = in.input_program()};
+  Executable out = {
+      .name = in.name(),
+      .architecture = in.architecture(),
+      .input_program = in.input_program(),
+      .replica_count = in.has_replica_count() ? in.replica_count() : 1,
+      .partition_count = in.has_partition_count() ? in.partition_count() : 1,
+      .parameter_shardings = {in.parameter_shardings().begin(),
+                              in.parameter_shardings().end()},
+      .result_shardings = {in.result_shardings().begin(),
+                           in.result_shardings().end()}};
   for (const wire::Executable::Option& option : in.kept_options())
     out.kept_options.emplace(option.name(), option.value());
   KILN_RETURN_IF_ERROR(ReadAll(in.parameter_shapes(), out.parameter_shapes));

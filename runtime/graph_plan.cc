@@ -43,6 +43,8 @@ GraphFit FitOf(const Thunk& thunk, const LoadedCode& code) {
           [](const ConditionalThunk&) { return kAnywhere; },
           [](const TransferThunk&) { return kNever; },
           [](const CustomCallThunk&) { return kNever; },
+          [](const CollectiveThunk&) { return kNever; },
+          [](const DeviceIdThunk&) { return kNever; },
       },
       thunk.op);
   for (const std::vector<Thunk>* sequence : thunk.Sequences()) {
@@ -88,6 +90,8 @@ GraphNode NodeOf(const Thunk& thunk, const LoadedCode& code) {
           },
           [&](const TransferThunk&) { return host_only(); },
           [&](const CustomCallThunk&) { return host_only(); },
+          [&](const CollectiveThunk&) { return host_only(); },
+          [&](const DeviceIdThunk&) { return host_only(); },
       },
       thunk.op);
 }

@@ -39,11 +39,41 @@ struct Step {
   std::unique_ptr<Replayer> replayer = nullptr;
   // Of the graph, for a profiler.
   std::string name = {};
+  // How many of the sequence's collectives must end before it.
+  int64_t joins = 0;
 };
+
+bool IsCollective(const Thunk& thunk) {
+  return std::holds_alternative<CollectiveThunk>(thunk.op);
+}
+
+// For each thunk, how many of the collectives must end before it. Those keep
+// their order anyway.
+std::vector<int64_t> CollectivesAwaited(const std::vector<Thunk>& thunks) {
+  std::vector<int64_t> awaited(thunks.size());
+  if (std::ranges::none_of(thunks, IsCollective)) return awaited;
+  const std::vector<std::vector<int64_t>> dependencies =
+      ThunkDependencies(thunks);
+  // From 1; 0 for another thunk.
+  std::vector<int64_t> ordinals(thunks.size());
+  for (size_t i = 0, count = 0; i < thunks.size(); ++i) {
+    if (IsCollective(thunks[i])) {
+      ordinals[i] = static_cast<int64_t>(++count);
+      continue;
+    }
+    for (const int64_t earlier : dependencies[i])
+      awaited[i] = std::max(awaited[i], ordinals[earlier]);
+  }
+  return awaited;
+}
 
 // A loop that the host drives moves to the device after this many trips, by
 // when its library calls have run, and a graph is likely to pay.
 constexpr int64_t kHostTrips = 8;
+
+absl::Status Cancelled() {
+  return absl::CancelledError("the run was cancelled");
+}
 
 using Allocations = absl::InlinedVector<DeviceSpan, 16>;
 
@@ -52,12 +82,25 @@ using Allocations = absl::InlinedVector<DeviceSpan, 16>;
 struct LoadedExecutable::State {
   void Plan(const std::vector<Thunk>& thunks, GraphFactory* graphs) {
     std::vector<Step>& sequence = steps[&thunks];
+    const std::vector<int64_t> awaited = CollectivesAwaited(thunks);
     if (graphs == nullptr || shuffle_seed) {
       for (const int64_t index : ScheduleThunks(thunks, shuffle_seed)) {
-        sequence.push_back({{&thunks[index], 1}});
+        sequence.push_back(
+            {.thunks = {&thunks[index], 1}, .joins = awaited[index]});
       }
       return;
     }
+    // A graph ends where a collective is first needed.
+    for (size_t first = 0, limit = 0; first < thunks.size(); first = limit) {
+      while (limit < thunks.size() && awaited[limit] <= awaited[first]) ++limit;
+      const size_t step = sequence.size();
+      PlanGraphs({&thunks[first], limit - first}, graphs, sequence);
+      sequence[step].joins = awaited[first];
+    }
+  }
+
+  void PlanGraphs(absl::Span<const Thunk> thunks, GraphFactory* graphs,
+                  std::vector<Step>& sequence) {
     for (const auto& [part, is_graph] :
          SplitIntoSegments(thunks, code, *graphs)) {
       sequence.push_back(
@@ -91,7 +134,13 @@ struct LoadedExecutable::State {
   }
 
   // Checks the caller's buffers, and puts the constants among them.
-  absl::StatusOr<Allocations> Bind(absl::Span<const DeviceSpan> buffers) const {
+  absl::StatusOr<Allocations> Bind(absl::Span<const DeviceSpan> buffers,
+                                   const Peers* peers) const {
+    const size_t devices = peers ? peers->self.team()->options().ids.size() : 1;
+    if (devices != executable.device_count()) {
+      return InvalidArgument("the program is for %d devices, but runs on %d",
+                             executable.device_count(), devices);
+    }
     if (buffers.size() != executable.allocations.size()) {
       return InvalidArgument("got %d buffers for %d allocations",
                              buffers.size(), executable.allocations.size());
@@ -137,16 +186,23 @@ class LoadedExecutable::Issuer {
  public:
   Issuer(const State& program, Stream& stream,
          absl::Span<const DeviceSpan> allocations, HostChannels* host,
-         std::stop_token stop = {})
+         std::stop_token stop = {}, const Peers* peers = nullptr)
       : program_(program),
         stream_(stream),
         allocations_(allocations),
         host_(host),
-        stop_(std::move(stop)) {}
+        stop_(std::move(stop)),
+        peers_(peers) {}
 
   absl::Status IssueAll(const std::vector<Thunk>& sequence) {
-    for (const auto& [thunks, replayer, name] : program_.steps.at(&sequence)) {
+    // The stream's count after each of this sequence's collectives.
+    std::vector<int64_t> counts;
+    for (const auto& [thunks, replayer, name, joins] :
+         program_.steps.at(&sequence)) {
       KILN_RETURN_IF_ERROR(CheckStop());
+      if (peers_ != nullptr && joins > 0)
+        KILN_RETURN_IF_ERROR(
+            peers_->collectives.Join(counts[joins - 1], stream_));
       if (replayer) {
         const ProfilerRange range(name);
         KILN_ASSIGN_OR_RETURN(const bool launched,
@@ -154,8 +210,11 @@ class LoadedExecutable::Issuer {
         if (launched) continue;
       }
       for (const Thunk& thunk : thunks) KILN_RETURN_IF_ERROR(Issue(thunk));
+      if (peers_ != nullptr && IsCollective(thunks.front()))
+        counts.push_back(peers_->collectives.count());
     }
-    return absl::OkStatus();
+    return counts.empty() ? absl::OkStatus()
+                          : peers_->collectives.Join(counts.back(), stream_);
   }
 
   absl::Status Issue(const Thunk& thunk) {
@@ -168,9 +227,7 @@ class LoadedExecutable::Issuer {
 
  private:
   absl::Status CheckStop() const {
-    return stop_.stop_requested()
-               ? absl::CancelledError("the run was cancelled")
-               : absl::OkStatus();
+    return stop_.stop_requested() ? Cancelled() : absl::OkStatus();
   }
 
   DeviceSpan Resolve(const BufferSlice& slice) const {
@@ -218,6 +275,26 @@ class LoadedExecutable::Issuer {
   absl::Status Issue(const CustomCallThunk& call) {
     return program_.targets.at(call.target)(
         {stream_, Resolve(call.operands), Resolve(call.results), call.config});
+  }
+
+  absl::Status Issue(const CollectiveThunk& exchange) {
+    if (peers_ != nullptr)
+      return peers_->collectives.Start(exchange, allocations_, peers_->self,
+                                       stream_);
+    for (size_t i = 0; i < exchange.inputs.size(); ++i)
+      KILN_RETURN_IF_ERROR(Issue(
+          CopyThunk{exchange.inputs[i].slice, exchange.outputs[i].slice}));
+    return absl::OkStatus();
+  }
+
+  absl::Status Issue(const DeviceIdThunk& id) {
+    const int64_t device = peers_ ? peers_->self.number() : 0;
+    const int64_t partitions = program_.executable.partition_count;
+    const auto value = static_cast<uint32_t>(
+        id.of_partition ? device % partitions : device / partitions);
+    return stream_.Upload(
+        {reinterpret_cast<const std::byte*>(&value), sizeof(value)},
+        Resolve(id.destination));
   }
 
   absl::Status Issue(const TransferThunk& transfer) {
@@ -293,6 +370,7 @@ class LoadedExecutable::Issuer {
   absl::Span<const DeviceSpan> allocations_;
   HostChannels* host_;
   std::stop_token stop_;
+  const Peers* peers_;
 };
 
 absl::StatusOr<LoadedExecutable> LoadedExecutable::Load(
@@ -328,19 +406,30 @@ absl::StatusOr<LoadedExecutable> LoadedExecutable::Load(
 
 absl::Status LoadedExecutable::Enqueue(Stream& stream,
                                        absl::Span<const DeviceSpan> buffers,
-                                       HostChannels* host,
-                                       std::stop_token stop) const {
-  KILN_ASSIGN_OR_RETURN(const Allocations allocations, state_->Bind(buffers));
+                                       HostChannels* host, std::stop_token stop,
+                                       const Peers* peers) const {
+  KILN_ASSIGN_OR_RETURN(const Allocations allocations,
+                        state_->Bind(buffers, peers));
   const ProfilerRange range(state_->executable.name);
-  return Issuer(*state_, stream, allocations, host, std::move(stop))
-      .IssueAll(state_->executable.thunks);
+  const std::stop_callback wake(stop, [&] {
+    if (peers != nullptr) peers->self.team()->Fail(Cancelled());
+  });
+  absl::Status status =
+      Issuer(*state_, stream, allocations, host, std::move(stop), peers)
+          .IssueAll(state_->executable.thunks);
+  if (peers == nullptr) return status;
+  // After an error, the buffers must still outlive what was started.
+  status.Update(peers->collectives.Join(peers->collectives.count(), stream));
+  peers->self.Leave(status);
+  return status;
 }
 
 absl::Status LoadedExecutable::Enqueue(Stream& stream,
                                        absl::Span<const DeviceSpan> buffers,
                                        Hook before, Hook after,
                                        HostChannels* host) const {
-  KILN_ASSIGN_OR_RETURN(const Allocations allocations, state_->Bind(buffers));
+  KILN_ASSIGN_OR_RETURN(const Allocations allocations,
+                        state_->Bind(buffers, /*peers=*/nullptr));
   Issuer issuer(*state_, stream, allocations, host);
   const std::vector<Thunk>& thunks = state_->executable.thunks;
   for (const Step& step : state_->steps.at(&thunks)) {

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "base/host_channels.h"
+#include "runtime/collective_stream.h"
 #include "runtime/custom_call.h"
 #include "runtime/device.h"
 #include "runtime/executable.h"
@@ -34,10 +35,12 @@ class LoadedExecutable {
   // trip count or `host` needs a value from the device. `buffers` has the
   // memory of each allocation, aligned to kSliceAlignmentBytes; the entries of
   // constants are ignored. Once `stop` is asked for, no further thunk is
-  // queued, and the error is Cancelled.
+  // queued, and the error is Cancelled. A program for several devices needs
+  // `peers`, and each device needs a thread; it leaves their team at the end.
+  // Without any, a collective is a copy.
   absl::Status Enqueue(Stream& stream, absl::Span<const DeviceSpan> buffers,
-                       HostChannels* host = nullptr,
-                       std::stop_token stop = {}) const;
+                       HostChannels* host = nullptr, std::stop_token stop = {},
+                       const Peers* peers = nullptr) const;
 
   // The same, but the outermost thunks are issued one by one, each between
   // calls that are given its index.

@@ -1,18 +1,22 @@
 #include "runtime/run.h"
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <thread>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "base/literal.h"
 #include "base/shape.h"
 #include "base/status.h"
+#include "runtime/collective_stream.h"
 #include "runtime/device.h"
 #include "runtime/executable.h"
 #include "runtime/loaded_executable.h"
@@ -82,6 +86,53 @@ absl::StatusOr<std::vector<Literal>> Run(Device& device,
   KILN_RETURN_IF_ERROR(
       call.program().Enqueue(call.stream(), call.buffers(), host));
   return call.DownloadResults();
+}
+
+absl::StatusOr<std::vector<std::vector<Literal>>> RunOnDevices(
+    absl::Span<Device* const> devices, const Executable& executable,
+    absl::Span<const std::vector<Literal>> arguments,
+    std::optional<uint64_t> shuffle_seed, std::chrono::milliseconds timeout) {
+  if (arguments.size() != devices.size()) {
+    return InvalidArgument("got %d lists of arguments for %d devices",
+                           arguments.size(), devices.size());
+  }
+  Dims ids(devices.size());
+  absl::c_iota(ids, 0);
+  const auto team =
+      std::make_shared<Team>(Team::Options{.ids = ids, .timeout = timeout});
+  // A device may wait for all others when it frees memory, so all are ready
+  // before one starts, and end before one is released.
+  std::vector<std::unique_ptr<CollectiveStream>> collectives(devices.size());
+  std::vector<Invocation> calls;
+  for (const int64_t i : ids) {
+    KILN_ASSIGN_OR_RETURN(collectives[i],
+                          CollectiveStream::Create(*devices[i]));
+    KILN_ASSIGN_OR_RETURN(Invocation call,
+                          Invocation::Create(*devices[i], executable,
+                                             arguments[i], shuffle_seed));
+    calls.push_back(std::move(call));
+  }
+  std::vector<std::vector<Literal>> results(devices.size());
+  auto run = [&](int64_t i) -> absl::Status {
+    Member self(team, i);
+    const Peers peers = {self, *collectives[i]};
+    const absl::Status status =
+        calls[i].program().Enqueue(calls[i].stream(), calls[i].buffers(),
+                                   /*host=*/nullptr, {}, &peers);
+    // Before `self` would fail it for no stated reason.
+    team->Fail(status);
+    KILN_RETURN_IF_ERROR(status);
+    KILN_ASSIGN_OR_RETURN(results[i], calls[i].DownloadResults());
+    return absl::OkStatus();
+  };
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(ids.size());
+    for (const int64_t i : ids)
+      threads.emplace_back([&, i] { team->Fail(run(i)); });
+  }
+  KILN_RETURN_IF_ERROR(team->status());
+  return results;
 }
 
 absl::StatusOr<Invocation> Invocation::Create(

@@ -1,6 +1,7 @@
 #ifndef KILN_RUNTIME_RUN_H_
 #define KILN_RUNTIME_RUN_H_
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -16,6 +17,7 @@
 #include "runtime/device.h"
 #include "runtime/executable.h"
 #include "runtime/loaded_executable.h"
+#include "runtime/team.h"
 
 namespace kiln {
 
@@ -32,6 +34,14 @@ absl::StatusOr<std::vector<Literal>> Run(
     absl::Span<const Literal> arguments,
     std::optional<uint64_t> shuffle_seed = std::nullopt,
     const CustomCallRegistry& targets = {}, HostChannels* host = nullptr);
+
+// Runs a program once on as many devices of this process as it is for, with a
+// list of arguments for each. A device waits for another at most `timeout`.
+absl::StatusOr<std::vector<std::vector<Literal>>> RunOnDevices(
+    absl::Span<Device* const> devices, const Executable& executable,
+    absl::Span<const std::vector<Literal>> arguments,
+    std::optional<uint64_t> shuffle_seed = std::nullopt,
+    std::chrono::milliseconds timeout = kDefaultPeerTimeout);
 
 // A program that is ready to run on arguments from the host: it is loaded, each
 // allocation has memory, and the arguments' uploads are queued on a stream.

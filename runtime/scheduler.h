@@ -12,9 +12,9 @@ namespace kiln {
 
 // For each thunk, the earlier ones that it must wait for, in ascending order:
 // the last to write each byte that it uses and, if it writes that byte, those
-// that have read it since. Transfers and custom calls also keep their order.
-// The time taken grows with the number of these edges, not with the number of
-// pairs of thunks.
+// that have read it since. Transfers, custom calls and collectives also keep
+// their order. The time taken grows with the number of these edges, not with
+// the number of pairs of thunks.
 std::vector<std::vector<int64_t>> ThunkDependencies(
     absl::Span<const Thunk> thunks);
 

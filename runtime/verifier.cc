@@ -217,6 +217,40 @@ absl::Status VerifyOp(const CustomCallThunk& call, const Executable&) {
   return VerifyShapes(call.results);
 }
 
+absl::Status VerifyOp(const CollectiveThunk& exchange,
+                      const Executable& executable) {
+  const auto& [collective, inputs, outputs] = exchange;
+  KILN_RETURN_IF_ERROR(collective.CheckGroups(executable.device_count()));
+  KILN_RETURN_IF_ERROR(VerifyShapes(inputs));
+  KILN_RETURN_IF_ERROR(VerifyShapes(outputs));
+  KILN_RETURN_IF_ERROR(VerifyRange("the number of outputs", std::ssize(outputs),
+                                   std::ssize(inputs), std::ssize(inputs)));
+  using enum CollectiveKind;
+  const bool gathers = collective.kind == kAllGather;
+  const bool resizes = gathers || collective.kind == kReduceScatter;
+  const int64_t blocks =
+      resizes || collective.kind == kAllToAll ? collective.group_size() : 1;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Shape& from = inputs[i].shape;
+    const Shape& to = outputs[i].shape;
+    const int64_t whole = (gathers ? to : from).element_count();
+    if (from.type() != to.type() || whole % blocks != 0 ||
+        (gathers ? from : to).element_count() !=
+            (resizes ? whole / blocks : whole) ||
+        (collective.reduces() &&
+         !IsNativeReduction(collective.reduction, from.type()))) {
+      return InvalidArgument("this %s cannot take %v to %v", collective.name(),
+                             from, to);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status VerifyOp(const DeviceIdThunk& id, const Executable&) {
+  return VerifyRange("its size", id.destination.size_bytes, sizeof(uint32_t),
+                     sizeof(uint32_t));
+}
+
 absl::Status VerifyOp(const WhileThunk& loop, const Executable&) {
   KILN_RETURN_IF_ERROR(
       VerifyRange("its predicate's size", loop.predicate.size_bytes, 1, 1));
@@ -234,6 +268,22 @@ absl::Status VerifyOp(const ConditionalThunk& conditional, const Executable&) {
       "picks one of %d branches by %d bytes; expected a pred for two, or an "
       "s32 for one or more",
       count, size_bytes);
+}
+
+absl::Status VerifyDevices(const Executable& executable) {
+  KILN_RETURN_IF_ERROR(VerifyRange("the number of replicas",
+                                   executable.replica_count, 1, kMaxDevices));
+  KILN_RETURN_IF_ERROR(VerifyRange("the number of partitions",
+                                   executable.partition_count, 1,
+                                   kMaxDevices / executable.replica_count));
+  const size_t parameters = executable.parameter_shardings.size();
+  const size_t results = executable.result_shardings.size();
+  if (parameters + results == 0 ||
+      (parameters == executable.ParameterArrays().size() &&
+       results == executable.ResultArrays().size())) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument("it has shardings for only some of its arrays");
 }
 
 int DepthOf(const std::vector<Thunk>& thunks) {
@@ -306,6 +356,7 @@ absl::Status VerifyExecutable(const Executable& executable) {
   }
   KILN_RETURN_IF_ERROR(
       WithContext(executable.result_shape.Validate(), "the result"));
+  KILN_RETURN_IF_ERROR(VerifyDevices(executable));
 
   for (int64_t i = 0; i < executable.allocations.size(); ++i) {
     KILN_RETURN_IF_ERROR(

@@ -34,6 +34,7 @@ absl::Status Compile(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   KILN_ASSIGN_OR_RETURN(std::unique_ptr<HloModule> module,
                         ReadModule(arguments.file()));
+  KILN_RETURN_IF_ERROR(ApplyReplicas(arguments, *module));
   const absl::StatusOr<Compilation> compiled = compiler.Compile(*module);
   KILN_RETURN_IF_ERROR(
       WithContext(compiled.status(), InputName(arguments.file())));
@@ -62,6 +63,7 @@ Command CompileCommand() {
       .flags = WithOptionFlags({
           {"output", "X.kiln", "write the executable", 'o'},
           {"report", "R.json", "write the predicted launches and bytes"},
+          ReplicasFlag(),
       }),
       .run = Compile,
   };

@@ -22,7 +22,9 @@
 #include "base/random_literal.h"
 #include "base/shape.h"
 #include "base/status.h"
+#include "hlo/analysis/replicas.h"
 #include "hlo/module.h"
+#include "optimizer/spmd/partition.h"
 #include "runtime/device.h"
 #include "runtime/executable.h"
 #include "runtime/run.h"
@@ -58,6 +60,32 @@ std::vector<Literal> RandomInputs(absl::Span<const Shape> shapes,
     inputs.push_back(RandomLiteral(shape, seeds()));
   }
   return inputs;
+}
+
+std::vector<Shape> Repeated(const std::vector<Shape>& shapes, int64_t count) {
+  std::vector<Shape> all;
+  for (int64_t i = 0; i < count; ++i)
+    all.insert(all.end(), shapes.begin(), shapes.end());
+  return all;
+}
+
+absl::Status OpenAll(DeviceChoice choice, const SimOptions& sim_options,
+                     int64_t count, Job& job) {
+  KILN_ASSIGN_OR_RETURN(
+      std::vector<OpenedDevice> opened,
+      OpenDevices(choice, sim_options, count,
+                  count == 1 ? std::vector{0} : std::vector<int>()));
+  if (opened.size() < count) {
+    return InvalidArgument(
+        "the program is for %d devices, but found %d; --device sim has any "
+        "number",
+        count, opened.size());
+  }
+  job.device = std::move(opened[0].device);
+  job.simulator = opened[0].simulator;
+  for (int64_t i = 1; i < count; ++i)
+    job.other_devices.push_back(std::move(opened[i].device));
+  return absl::OkStatus();
 }
 
 absl::Status CompileForDevice(const Arguments& arguments,
@@ -116,16 +144,22 @@ absl::StatusOr<Job> PrepareJob(const Arguments& arguments,
   KILN_ASSIGN_OR_RETURN(Program program, ReadProgram(arguments.file()));
   if (auto* executable = std::get_if<Executable>(&program)) {
     if (!given.empty()) {
-      return InvalidArgument("%s: --%s cannot apply to a compiled program",
-                             InputName(arguments.file()), given.begin()->first);
+      return InvalidArgument(
+          "%s: --%s cannot apply to a compiled program",
+          InputName(arguments.file()),
+          arguments.Has("replicas") ? "replicas" : given.begin()->first);
     }
     job.executable = std::move(*executable);
     options.arch = job.executable.architecture;
   } else {
     job.module = std::get<std::unique_ptr<HloModule>>(std::move(program));
+    KILN_RETURN_IF_ERROR(ApplyReplicas(arguments, *job.module));
   }
+  int64_t device_count = job.executable.device_count();
+  if (job.module && (options.partition || NeedsItsDevices(*job.module)))
+    device_count = DeviceCount(job.module->config());
   // Before compiling, which takes longer than finding a wrong input.
-  if (arguments.Has("input")) {
+  if (arguments.Has("input") && device_count == 1) {
     KILN_ASSIGN_OR_RETURN(
         job.inputs,
         ReadInputs(arguments.GetAll("input"),
@@ -134,9 +168,7 @@ absl::StatusOr<Job> PrepareJob(const Arguments& arguments,
   }
 
   KILN_ASSIGN_OR_RETURN(sim_options.spec, SimulatedArchitecture(options.arch));
-  KILN_ASSIGN_OR_RETURN(OpenedDevice opened, OpenDevice(choice, sim_options));
-  job.device = std::move(opened.device);
-  job.simulator = opened.simulator;
+  KILN_RETURN_IF_ERROR(OpenAll(choice, sim_options, device_count, job));
   if (job.module) {
     KILN_RETURN_IF_ERROR(CompileForDevice(arguments, options, job));
   }
@@ -156,7 +188,17 @@ absl::StatusOr<Job> PrepareJob(const Arguments& arguments,
   KILN_RETURN_IF_ERROR(CheckFitsInMemory(*job.device, job.executable));
   if (!arguments.Has("input")) {
     job.inputs =
-        RandomInputs(job.executable.ParameterArrays(), seed.value_or(0));
+        RandomInputs(Repeated(job.executable.ParameterArrays(), device_count),
+                     seed.value_or(0));
+  } else if (device_count > 1) {
+    // Only the compiler knows the shapes of tiles.
+    absl::StatusOr<std::vector<Literal>> inputs =
+        ReadInputs(arguments.GetAll("input"),
+                   Repeated(job.executable.parameter_shapes, device_count));
+    KILN_RETURN_IF_ERROR(
+        WithContext(inputs.status(),
+                    absl::StrCat("for ", device_count, " devices in turn")));
+    job.inputs = *std::move(inputs);
   }
   if (choice == DeviceChoice::kAuto && job.simulator != nullptr) {
     Tell(kUsingSimulator);

@@ -30,6 +30,8 @@ struct Job {
   std::unique_ptr<HloModule> module;
   std::optional<CompileReport> report;
   CompileOptions options;
+  // Of a program for several devices, whose `inputs` are those of each in turn.
+  std::vector<std::unique_ptr<Device>> other_devices;
 };
 
 inline constexpr std::string_view kJobFileHelp =
@@ -38,7 +40,7 @@ inline constexpr std::string_view kJobFileHelp =
 // The flags that PrepareJob reads, with `flags` among them.
 std::vector<Flag> WithJobFlags(const std::vector<Flag>& flags);
 
-// Reads the program and its inputs, opens the device and compiles for it.
+// Reads the program and its inputs, opens its devices and compiles for them.
 // `sim_options` applies if that is the simulator, as it must be to count
 // traffic.
 absl::StatusOr<Job> PrepareJob(const Arguments& arguments,

@@ -226,9 +226,10 @@ TEST_F(KilnTest, TracesARun) {
   for (const llvm::json::Value& value : *trace.getArray("traceEvents")) {
     const llvm::json::Object& event = *value.getAsObject();
     if (event.getString("ph") != "X") continue;
-    absl::StrAppend(&names, event.getString("name").value().str(), " ");
+    absl::StrAppend(&names, event.getString("name").value_or("").str(), " ");
     EXPECT_GE(event.getNumber("ts"), end - 1e-3);
-    end = event.getNumber("ts").value() + event.getNumber("dur").value();
+    end =
+        event.getNumber("ts").value_or(0) + event.getNumber("dur").value_or(0);
   }
   EXPECT_THAT(names, AllOf(HasSubstr("square "), HasSubstr("twice ")));
   EXPECT_GT(end, 0);
@@ -396,6 +397,26 @@ TEST_F(KilnTest, RunsAFileOfFormatVersion3) {
   EXPECT_THAT(Succeed(R"(kiln run "$ROOT"/tools/testdata/shared.v3.kiln )"
                       "--device sim --check"),
               HasSubstr("f32[1500]"));
+}
+
+TEST_F(KilnTest, RunsCollectivesOfFormatVersion3) {
+  const std::string run = R"(kiln run "$ROOT"/tools/testdata/sharded.v3.kiln )";
+  EXPECT_THAT(Succeed(run + "--device sim"),
+              HasSubstr("device1-0: s32[2] {1, 0}"));
+  ExpectRefused("gpu " + run, "the program is for 2 devices, but found 1");
+}
+
+TEST_F(KilnTest, EachReplicaHasItsOwnFiles) {
+  Succeed("kiln run p.hlo --device sim --replicas 2 --output-dir a");
+  EXPECT_NE(Read("a/device0-0.npy"), Read("a/device1-0.npy"));
+  const std::string second = " --input a/device1-0.npy --input a/device1-1.npy";
+  const std::string both =
+      "kiln run p.hlo --device sim --replicas 2 "
+      "--input a/device0-0.npy --input a/device0-1.npy";
+  Succeed(both + second + " --output-dir b");
+  Succeed("kiln run p.hlo --device sim --output-dir c" + second);
+  EXPECT_EQ(Read("b/device1-0.npy"), Read("c/0.npy"));
+  ExpectRefused(both, "for 2 devices in turn: found 2 --input; expected 4");
 }
 
 TEST_F(KilnTest, AotWritesAnObjectAndAHeaderOrNothing) {

@@ -137,12 +137,12 @@ Support SupportOf(HloOpcode opcode) {
     case kCollectivePermute:
     case kReduceScatter:
       return {
-          "Its operands, which `--opt 0` copies; zeros, for a permute with no "
-          "pairs",
-          "One replica and one partition"};
+          "A [collective](devices.md#collectives); within one device, its "
+          "operands",
+          "With several devices, the operands are arrays"};
     case kPartitionId:
     case kReplicaId:
-      return {"The constant 0", "One replica and one partition"};
+      return {"Written by the runtime; the constant 0 if there is one", ""};
     case kAllGatherDone:
     case kAllGatherStart:
     case kAllReduceDone:

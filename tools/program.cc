@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,6 +17,7 @@
 #include "absl/strings/str_format.h"
 #include "backend/input_program.h"
 #include "backend/options.h"
+#include "base/collective.h"
 #include "base/file.h"
 #include "base/npy.h"
 #include "base/sanitizer.h"
@@ -114,6 +116,7 @@ OptionValues GivenOptions(const Arguments& arguments) {
       values.emplace(option.name, *std::move(text));
     }
   }
+  if (arguments.Has("replicas")) values["partition"] = "on";
   return values;
 }
 
@@ -135,6 +138,26 @@ absl::StatusOr<Literal> ReadArray(const std::string& path,
                                   std::string_view purpose) {
   KILN_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
   return ParseArray(bytes, InputName(path), expected, purpose);
+}
+
+Flag ReplicasFlag() {
+  return {
+      "replicas", "N",
+      "how many copies of the program run together, each on\nits own devices"};
+}
+
+absl::Status ApplyReplicas(const Arguments& arguments, HloModule& module) {
+  ModuleConfig& config = module.mutable_config();
+  KILN_ASSIGN_OR_RETURN(
+      const std::optional<uint64_t> count,
+      arguments.GetNumber("replicas", 1, kMaxDevices / config.partition_count));
+  if (!count) return absl::OkStatus();
+  if (config.replica_count != 1 && config.replica_count != *count) {
+    return InvalidArgument("--replicas is %d, but %s is for %d", *count,
+                           InputName(arguments.file()), config.replica_count);
+  }
+  config.replica_count = static_cast<int64_t>(*count);
+  return absl::OkStatus();
 }
 
 }  // namespace kiln::cli

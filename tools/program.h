@@ -29,8 +29,12 @@ std::string InputName(const std::string& path);
 
 // `flags`, and then one for each compile option.
 std::vector<Flag> WithOptionFlags(std::vector<Flag> flags);
-// Those of them that are given.
+// Those of them that are given. --replicas implies --partition.
 OptionValues GivenOptions(const Arguments& arguments);
+
+// --replicas, and what it does to a module.
+Flag ReplicasFlag();
+absl::Status ApplyReplicas(const Arguments& arguments, HloModule& module);
 
 // Reads a .npy file that must hold `expected`, which is for `purpose`.
 absl::StatusOr<Literal> ParseArray(std::string_view bytes,

@@ -1,11 +1,14 @@
 #include "runtime/run.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <iterator>
+#include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <utility>
 #include <vector>
@@ -15,6 +18,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "backend/input_program.h"
+#include "backend/open_device.h"
 #include "base/element_type.h"
 #include "base/file.h"
 #include "base/literal.h"
@@ -74,8 +78,7 @@ std::string StatsToJson(const SimStats& stats) {
   return llvm::formatv("{0:2}\n", json);
 }
 
-// What the names of arrays' files start with, before their numbers.
-constexpr std::string_view kResultPrefix = "";
+// What the names of these arrays' files start with, before their numbers.
 constexpr std::string_view kOutfeedPrefix = "outfeed-";
 
 std::string ArrayPath(const std::string& directory, std::string_view prefix,
@@ -107,9 +110,13 @@ absl::Status WriteResults(const Arguments& arguments, const Job& job,
   };
   for (size_t i = 0; i < outfed.size(); ++i)
     write(kOutfeedPrefix, i, outfed[i]);
+  const size_t count = job.executable.ResultArrays().size();
+  auto prefix_of = [&](size_t device) {
+    return job.other_devices.empty() ? "" : absl::StrCat("device", device, "-");
+  };
   for (size_t i = 0; i < results.size(); ++i) {
     // Released in turn, so that the host never holds two copies of them all.
-    write(kResultPrefix, i, Literal(std::move(results[i])));
+    write(prefix_of(i / count), i % count, Literal(std::move(results[i])));
   }
   if (arguments.Has("check")) text += "The results match the evaluator's.\n";
 
@@ -122,7 +129,7 @@ absl::Status WriteResults(const Arguments& arguments, const Job& job,
   }
   KILN_RETURN_IF_ERROR(WriteFiles(files, directory));
   if (!directory.empty()) {
-    WarnIfStale(ArrayPath(directory, kResultPrefix, results.size()));
+    WarnIfStale(ArrayPath(directory, prefix_of(0), count));
     WarnIfStale(ArrayPath(directory, kOutfeedPrefix, outfed.size()));
   }
   return absl::OkStatus();
@@ -158,6 +165,32 @@ absl::StatusOr<std::vector<Literal>> RunRepeatedly(
   return last.DownloadResults();
 }
 
+// Returns the results of each device in turn.
+absl::StatusOr<std::vector<Literal>> RunOnAll(
+    const Arguments& arguments, const Job& job,
+    std::optional<uint64_t> shuffle_seed) {
+  for (const std::string_view flag : {"check", "infeed", "runs", "stats"}) {
+    if (!arguments.Has(flag) || (flag == "check" && job.other_devices.empty()))
+      continue;
+    return InvalidArgument(
+        "--%s excludes --replicas, and programs for several devices", flag);
+  }
+  std::vector<Device*> devices = {job.device.get()};
+  for (const std::unique_ptr<Device>& device : job.other_devices)
+    devices.push_back(device.get());
+  std::vector<std::vector<Literal>> inputs(devices.size());
+  for (size_t i = 0; i < job.inputs.size(); ++i)
+    inputs[i * devices.size() / job.inputs.size()].push_back(job.inputs[i]);
+  KILN_ASSIGN_OR_RETURN(const std::chrono::milliseconds timeout, PeerTimeout());
+  KILN_ASSIGN_OR_RETURN(
+      std::vector<std::vector<Literal>> results,
+      RunOnDevices(devices, job.executable, inputs, shuffle_seed, timeout));
+  std::vector<Literal> all;
+  for (std::vector<Literal>& own : results)
+    std::ranges::move(own, std::back_inserter(all));
+  return all;
+}
+
 absl::Status RunProgram(const Arguments& arguments) {
   KILN_ASSIGN_OR_RETURN(auto shuffle_seed, arguments.GetNumber("shuffle"));
   KILN_ASSIGN_OR_RETURN(auto runs, arguments.GetNumber("runs", 1));
@@ -182,7 +215,9 @@ absl::Status RunProgram(const Arguments& arguments) {
   FileChannels host(arguments.GetAll("infeed"));
   KILN_ASSIGN_OR_RETURN(
       std::vector<Literal> results,
-      RunRepeatedly(job, runs.value_or(1), shuffle_seed, host));
+      arguments.Has("replicas") || !job.other_devices.empty()
+          ? RunOnAll(arguments, job, shuffle_seed)
+          : RunRepeatedly(job, runs.value_or(1), shuffle_seed, host));
   if (!host.unread_paths().empty()) {
     Tell(absl::StrCat("warning: the program did not read --infeed ",
                       host.unread_paths().front(), " or any after it"));
@@ -210,6 +245,7 @@ Command RunCommand() {
            "write the results as DIR/0.npy, DIR/1.npy, ...,\n"
            "and what is sent out as DIR/outfeed-0.npy, ...;\n"
            "without it, print the start of each"},
+          ReplicasFlag(),
           {"check", "", "fail unless the results match the evaluator's"},
           {"check-races", "", "fail if sim finds a data race in a kernel"},
           {"stats", "S.json", "write the launches and bytes that sim measures"},

@@ -43,6 +43,7 @@ absl::Status Translate(const Arguments& arguments) {
   KILN_RETURN_IF_ERROR(CheckOutputs(arguments, {"output"}));
   KILN_ASSIGN_OR_RETURN(std::unique_ptr<HloModule> module,
                         ReadModule(arguments.file()));
+  KILN_RETURN_IF_ERROR(ApplyReplicas(arguments, *module));
   absl::StatusOr<std::string> text = compiler.Translate(*module, stage);
   KILN_RETURN_IF_ERROR(WithContext(text.status(), InputName(arguments.file())));
   return WriteFiles(
@@ -61,6 +62,7 @@ Command TranslateCommand() {
            "hlo, optimized-hlo, plan, buffers, lhlo, linalg, gpu,\n"
            "nvvm, ptx, spirv or thunks"},
           {"output", "FILE", "where to write; standard output by default", 'o'},
+          ReplicasFlag(),
       }),
       .run = Translate,
   };

@@ -12,13 +12,15 @@
 #include "hlo/verifier.h"
 #include "llvm/ADT/STLExtras.h"
 #include "optimizer/aot/stand_in.h"
+#include "optimizer/collectives/lower_collectives.h"
 #include "optimizer/dots/generated_dots.h"
 #include "optimizer/effects/external_calls.h"
-#include "optimizer/effects/one_replica.h"
+#include "optimizer/effects/synchronous.h"
 #include "optimizer/fusion/prepare.h"
 #include "optimizer/fusion/row_scatters.h"
 #include "optimizer/library/expand_calls.h"
 #include "optimizer/pipeline.h"
+#include "optimizer/spmd/partition.h"
 #include "optimizer/types/legalize_types.h"
 #include "optimizer/windows/scans.h"
 #include "optimizer/windows/select_and_scatter.h"
@@ -42,7 +44,14 @@ absl::Status Optimize(HloModule& module, const DeviceSpec& device) {
   config.donors.clear();
 
   const LibraryPolicy no_libraries = {LibrariesOf(device), /*enabled=*/false};
-  KILN_RETURN_IF_ERROR(LowerToOneReplica(module, /*keep_collectives=*/false));
+  if (!NeedsItsDevices(module))
+    config.replica_count = config.partition_count = 1;
+  if (const int64_t devices = config.replica_count * config.partition_count;
+      devices > 1)
+    return Unimplemented("the program is for %d devices; expected one",
+                         devices);
+  KILN_RETURN_IF_ERROR(MakeSynchronous(module));
+  KILN_RETURN_IF_ERROR(LowerCollectives(module, /*keeps_all=*/false));
   KILN_RETURN_IF_ERROR(ExpandLibraryOps(module, no_libraries));
   KILN_RETURN_IF_ERROR(PrepareExternalCalls(module, {}));
   KILN_RETURN_IF_ERROR(NormalizeModule(module));

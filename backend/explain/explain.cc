@@ -42,9 +42,9 @@ constexpr char kPage[] =
     ;
 
 // By the alternatives of Thunk::op.
-constexpr const char* kThunkKinds[] = {"kernel",     "copy",        "library",
-                                       "loop",       "conditional", "transfer",
-                                       "custom call"};
+constexpr const char* kThunkKinds[] = {
+    "kernel",   "copy",        "library",    "loop",     "conditional",
+    "transfer", "custom call", "collective", "device id"};
 
 // JSON takes only UTF-8.
 std::string Text(std::string_view bytes) {
@@ -110,6 +110,14 @@ class Describer {
                       {"memory", Memory()},
                       {"launches", std::move(launches_)},
                       {"texts", std::move(texts_)}};
+    if (report_.devices > 1) {
+      page["devices"] = report_.devices;
+      page["communicated"] = report_.bytes_communicated;
+    }
+    json::Array gathered;
+    for (const auto& [name, reason] : report_.gathered)
+      gathered.push_back(Text(absl::StrCat(name, ": ", reason)));
+    page["gathered"] = std::move(gathered);
     if (times != nullptr) {
       page["device"] = Text(times->device);
       page["seconds"] = times->program_seconds;

@@ -55,7 +55,11 @@ function showSummary() {
     ["Temporary memory", program.memory.size, bytes],
     ["Live at the peak", program.memory.live, bytes],
     [`Time on ${program.device}`, program.seconds, time],
+    ["Devices, each with these figures", program.devices],
+    ["Sent to other devices", program.communicated, bytes],
   ]));
+  byId("gathered").hidden = program.gathered.length === 0;
+  byId("gathered").append(element("ul", {}, ...program.gathered.map((text) => element("li", {}, text))));
 }
 
 function showMemory() {

@@ -24,6 +24,7 @@ kiln_cc_library(
     visibility = ["//dialects:users"],
     deps = [
         "//base",
+        "//base:collective",
         "//base/library:library_call",
         "//dialects/kernel",
         "@env//:mlir",

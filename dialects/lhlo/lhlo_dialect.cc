@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/strings/str_replace.h"
 #include "llvm/ADT/STLExtras.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/Matchers.h"
@@ -96,6 +97,27 @@ mlir::LogicalResult VerifyExternalOp(mlir::Operation* op) {
   }
   return op->emitOpError()
          << "must name, for each buffer, an element type of its width";
+}
+
+absl::StatusOr<Collective> CollectiveOf(mlir::Operation* op) {
+  auto exchange = mlir::cast<CollectiveOp>(op);
+  absl::StatusOr<Collective> collective = Collective::Named(
+      absl::StrReplaceAll(op->getName().stripDialect(), {{"_", "-"}}),
+      exchange.getReduction());
+  if (!collective.ok()) return collective;
+  for (const auto group :
+       exchange.getGroups().getAsRange<mlir::DenseI64ArrayAttr>())
+    collective->groups.emplace_back(group.asArrayRef().begin(),
+                                    group.asArrayRef().end());
+  return collective;
+}
+
+mlir::LogicalResult VerifyCollectiveOp(mlir::Operation* op) {
+  if (2 * mlir::cast<ExternalOp>(op).getInputs().size() != op->getNumOperands())
+    return op->emitOpError() << "must have an output for each input";
+  const absl::Status status = CollectiveOf(op).status();
+  if (status.ok()) return mlir::success();
+  return op->emitOpError(llvm::StringRef(status.message()));
 }
 
 mlir::LogicalResult ContractOp::verifyRegions() {

@@ -2,6 +2,7 @@
 #define KILN_DIALECTS_LHLO_LHLO_DIALECT_H_
 
 #include "absl/status/statusor.h"
+#include "base/collective.h"
 #include "base/element_type.h"
 #include "base/library/library_call.h"
 #include "dialects/kernel/kernel_dialect.h"
@@ -22,9 +23,13 @@ inline constexpr unsigned kLaneArgument = 2;
 mlir::LogicalResult VerifyKernelOp(mlir::Operation* op);
 mlir::LogicalResult VerifyLibraryOp(mlir::Operation* op);
 mlir::LogicalResult VerifyExternalOp(mlir::Operation* op);
+mlir::LogicalResult VerifyCollectiveOp(mlir::Operation* op);
 
 // The call that a LibraryOp makes, which is valid if the op is.
 absl::StatusOr<LibraryCall> CallOf(mlir::Operation* op);
+
+// What a CollectiveOp exchanges.
+absl::StatusOr<Collective> CollectiveOf(mlir::Operation* op);
 
 // The HLO type of an operand of a valid ExternalOp.
 ElementType ElementTypeOf(mlir::Operation* op, size_t operand);

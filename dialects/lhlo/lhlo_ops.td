@@ -292,8 +292,8 @@ def Lhlo_FftOp : Lhlo_LibraryOp<"fft", "Discrete Fourier transforms">;
 def Lhlo_ExternalOpInterface : OpInterface<"ExternalOp"> {
   let cppNamespace = "::kiln::lhlo";
   let description = [{
-    An op that the host or a user's code serves. Those see more of a type than a
-    memref holds, so `element_types` has HLO's name for that of each buffer.
+    An op that the host, a user's code or NCCL serves. Those see more of a type
+    than a memref holds, so `element_types` has HLO's name for each buffer's.
   }];
   let methods = [
     InterfaceMethod<"", "::mlir::OperandRange", "getInputs">,
@@ -302,8 +302,10 @@ def Lhlo_ExternalOpInterface : OpInterface<"ExternalOp"> {
   let verify = [{ return VerifyExternalOp($_op); }];
 }
 
-class Lhlo_ExternalOp<string mnemonic, string what, dag attributes = (ins)>
-    : Lhlo_Op<mnemonic, [AttrSizedOperandSegments, Lhlo_ExternalOpInterface]> {
+class Lhlo_ExternalOp<string mnemonic, string what, dag attributes = (ins),
+                      list<Trait> traits = []>
+    : Lhlo_Op<mnemonic,
+              [AttrSizedOperandSegments, Lhlo_ExternalOpInterface] # traits> {
   let summary = what;
   let arguments = !con((ins
     Variadic<Lhlo_Buffer>:$inputs, Variadic<Lhlo_Buffer>:$outputs,
@@ -327,27 +329,31 @@ def Lhlo_CustomCallOp : Lhlo_ExternalOp<"custom_call",
 def Lhlo_CollectiveOpInterface : OpInterface<"CollectiveOp"> {
   let cppNamespace = "::kiln::lhlo";
   let description = [{
-    A collective of one member, which gives each output its input.
+    An exchange among devices, with an output for each input. `groups` has a
+    list of devices for each group, and `reduction` is a name; see
+    base/collective.h.
   }];
   let methods = [
-    InterfaceMethod<"", "::mlir::OperandRange", "getInputs">,
-    InterfaceMethod<"", "::mlir::OperandRange", "getOutputs">,
+    InterfaceMethod<"", "::mlir::ArrayAttr", "getGroups">,
+    InterfaceMethod<"", "::llvm::StringRef", "getReduction">,
   ];
+  let verify = [{ return VerifyCollectiveOp($_op); }];
 }
 
-class Lhlo_CollectiveOp<string mnemonic> : Lhlo_Op<mnemonic, [
-    Lhlo_CollectiveOpInterface, SameVariadicOperandSize,
-    TypesMatchWith<"outputs match", "inputs", "outputs", "$_self",
-                   "::llvm::equal">]> {
+class Lhlo_CollectiveOp<string mnemonic> : Lhlo_ExternalOp<mnemonic,
+    "HLO's " # !subst("_", "-", mnemonic),
+    (ins TypedArrayAttrBase<DenseI64ArrayAttr, "lists of devices">:$groups,
+         DefaultValuedStrAttr<StrAttr, "none">:$reduction),
+    [Lhlo_CollectiveOpInterface]>;
+
+class Lhlo_DeviceIdOp<string mnemonic> : Lhlo_Op<mnemonic> {
   let summary = "HLO's " # !subst("_", "-", mnemonic);
-  let arguments = (ins
-    Arg<Variadic<Lhlo_Buffer>, "", [MemRead]>:$inputs,
-    Arg<Variadic<Lhlo_Buffer>, "", [MemWrite]>:$outputs);
-  let assemblyFormat = [{
-    `ins` `(` $inputs `:` type($inputs) `)`
-    `outs` `(` $outputs `:` type($outputs) `)` attr-dict
-  }];
+  let arguments = (ins Arg<MemRefRankOf<[I32], [0]>, "", [MemWrite]>:$output);
+  let assemblyFormat = "$output attr-dict `:` type($output)";
 }
+
+def Lhlo_ReplicaIdOp : Lhlo_DeviceIdOp<"replica_id">;
+def Lhlo_PartitionIdOp : Lhlo_DeviceIdOp<"partition_id">;
 
 def Lhlo_AllGatherOp : Lhlo_CollectiveOp<"all_gather">;
 def Lhlo_AllReduceOp : Lhlo_CollectiveOp<"all_reduce">;

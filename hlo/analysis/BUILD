@@ -77,6 +77,7 @@ kiln_cc_library(
     hdrs = ["replicas.h"],
     deps = [
         "//base",
+        "//base:collective",
         "//hlo",
     ],
 )

@@ -17,9 +17,11 @@ kiln_cc_library(
     visibility = ["//hlo:users"],
     deps = [
         "//base",
+        "//base:collective",
         "//hlo",
         "//hlo:tuples",
         "//hlo:verifier",
+        "//hlo/text:sharding",
         "@env//:mlir",
     ],
 )

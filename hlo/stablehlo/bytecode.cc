@@ -80,6 +80,20 @@ enum AttributeCode : uint8_t {
   kAccuracy = 20,
 };
 
+enum ShardyCode : uint8_t {
+  kManualAxes = 0,
+  kMeshAxis = 1,
+  kMesh = 2,
+  kSubAxis = 3,
+  kAxisReference = 4,
+  kDimensionSharding = 5,
+  kSharding = 6,
+  kShardings = 7,
+  kUnreducedSharding = 15,
+  kUnreducedShardings = 16,
+  kUnreducedShardingWithKind = 17,
+};
+
 // MLIR demands that an entry is read to its end.
 Attribute Skip(Reader& reader, mlir::MLIRContext* context) {
   const mlir::ScopedDiagnosticHandler ignore_the_end(
@@ -136,11 +150,8 @@ class Decoder {
 
   Attribute DecodeAttribute() {
     switch (const uint64_t code = Unsigned()) {
-      case kArray: {
-        llvm::SmallVector<Attribute> elements;
-        Repeat([&] { elements.push_back(NextAttribute()); });
-        return builder_.getArrayAttr(elements);
-      }
+      case kArray:
+        return Attributes();
       case kDictionary:
         return Dictionary();
       case kBoolean:
@@ -163,11 +174,8 @@ class Decoder {
             {builder_.getDenseI64ArrayAttr(Integers()),
              builder_.getI64IntegerAttr(Signed()),
              builder_.getDenseI64ArrayAttr(Integers())});
-      case kString: {
-        llvm::StringRef text;
-        Check(reader_.readString(text));
-        return builder_.getStringAttr(text);
-      }
+      case kString:
+        return String();
       case kTensor: {
         const Type type = NextType();
         llvm::ArrayRef<char> blob;
@@ -183,6 +191,56 @@ class Decoder {
       default:
         return Fail<Attribute>(absl::StrCat("attribute ", code, " is unknown"));
     }
+  }
+
+  // It may leave the end of the entry unread.
+  Attribute DecodeShardyAttribute() {
+    mlir::NamedAttrList fields;
+    switch (const uint64_t code = Unsigned()) {
+      case kManualAxes:
+      case kShardings:
+      case kUnreducedShardings:
+        return Attributes();
+      case kMeshAxis:
+        fields.set("name", String());
+        fields.set("size", builder_.getI64IntegerAttr(Signed()));
+        break;
+      case kMesh:
+        fields.set("axes", Attributes());
+        fields.set("devices", builder_.getDenseI64ArrayAttr(Integers()));
+        break;
+      case kSubAxis:
+        fields.set("pre_size", builder_.getI64IntegerAttr(Signed()));
+        fields.set("size", builder_.getI64IntegerAttr(Signed()));
+        break;
+      case kAxisReference: {
+        fields.set("name", String());
+        Attribute part;
+        Check(reader_.readOptionalAttribute(part));
+        if (part) fields.set("part", part);
+        break;
+      }
+      case kDimensionSharding: {
+        fields.set("axes", Attributes());
+        bool is_closed = false;
+        Check(reader_.readBool(is_closed));
+        fields.set("closed", builder_.getI64IntegerAttr(is_closed ? 1 : 0));
+        break;
+      }
+      case kSharding:
+      case kUnreducedSharding:
+      case kUnreducedShardingWithKind:
+        fields.set("mesh", NextAttribute());
+        fields.set("dimensions", Attributes());
+        if (code == kSharding) break;
+        // The axes that are replicated on purpose.
+        Attributes();
+        fields.set("unreduced", Attributes());
+        break;
+      default:
+        return builder_.getUnitAttr();
+    }
+    return fields.getDictionary(builder_.getContext());
   }
 
  private:
@@ -229,6 +287,18 @@ class Decoder {
     llvm::SmallVector<int64_t> values;
     Repeat([&] { values.push_back(Signed()); });
     return values;
+  }
+
+  Attribute Attributes() {
+    llvm::SmallVector<Attribute> elements;
+    Repeat([&] { elements.push_back(NextAttribute()); });
+    return builder_.getArrayAttr(elements);
+  }
+
+  Attribute String() {
+    llvm::StringRef text;
+    Check(reader_.readString(text));
+    return builder_.getStringAttr(text);
   }
 
   llvm::SmallVector<Type> Types() {
@@ -310,7 +380,10 @@ struct ShardyCodec : mlir::BytecodeDialectInterface {
       : BytecodeDialectInterface(dialect) {}
 
   Attribute readAttribute(Reader& reader) const override {
-    return Skip(reader, getContext());
+    Decoder decoder(reader, getContext());
+    const Attribute attribute = decoder.DecodeShardyAttribute();
+    Skip(reader, getContext());
+    return decoder.ok() ? attribute : nullptr;
   }
 
   std::unique_ptr<mlir::DialectVersion> readVersion(
@@ -319,12 +392,26 @@ struct ShardyCodec : mlir::BytecodeDialectInterface {
   }
 };
 
+// Those of Shardy's ops whose attributes matter, and the names of these.
+constexpr std::pair<std::string_view, std::string_view> kShardyOps[] = {
+    {"sdy.manual_computation", "in_shardings manual_axes out_shardings"},
+    {"sdy.mesh", "mesh sym_name"},
+    {"sdy.reshard", "sharding"},
+    {"sdy.sharding_constraint", "sharding"}};
+
+std::string_view AttributeNames(mlir::OperationName op) {
+  for (const auto& [name, attributes] : kShardyOps) {
+    if (name == std::string_view(op.getStringRef())) return attributes;
+  }
+  const OpDefinition* definition = FindOp(op.stripDialect());
+  return definition ? definition->attributes : "";
+}
+
 // Gives an op the attributes that its definition names.
 struct Properties : mlir::BytecodeOpInterface::FallbackModel<Properties> {
   static mlir::LogicalResult readProperties(Reader& reader,
                                             mlir::OperationState& state) {
-    const OpDefinition* op = FindOp(state.name.stripDialect());
-    for (std::string_view name : Words(op ? op->attributes : "")) {
+    for (std::string_view name : Words(AttributeNames(state.name))) {
       Attribute value;
       if (mlir::failed(reader.readAttribute(value))) return mlir::failure();
       state.attributes.set(name, value);
@@ -389,6 +476,8 @@ absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> ParseBytecode(
     mlir::OperationName(absl::StrCat("vhlo.", op.name), &context)
         .attachInterface<Properties>();
   }
+  for (const auto& [name, attributes] : kShardyOps)
+    mlir::OperationName(name, &context).attachInterface<Properties>();
 
   std::string problem;
   const mlir::ScopedDiagnosticHandler handler(

@@ -20,7 +20,8 @@ namespace kiln::stablehlo {
 //   a tensor                   an opaque attribute that holds the stored bytes
 //   an alias                   [output index, operand, operand index]
 //
-// What one device has no use for, such as a sharding, becomes `unit`.
+// Shardy's attributes become lists and dictionaries. What Kiln has no use for
+// becomes `unit`.
 absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> ParseBytecode(
     std::string_view bytes, mlir::MLIRContext& context);
 

@@ -10,6 +10,10 @@ namespace kiln::stablehlo {
 
 HloInstruction* OpBuilder::Add(InstructionSpec spec) const {
   spec.metadata = metadata_;
+  if (spec.annotations.empty() && (spec.opcode == HloOpcode::kCustomCall ||
+                                   ClassOf(spec.opcode) == OpClass::kEffect)) {
+    spec.annotations = annotations_;
+  }
   return computation_.Add(std::move(spec));
 }
 

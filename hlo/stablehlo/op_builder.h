@@ -22,11 +22,20 @@ using Instructions = std::vector<HloInstruction*>;
 // verified yet.
 class OpBuilder {
  public:
-  OpBuilder(HloComputation& computation, OpMetadata metadata)
-      : computation_(computation), metadata_(std::move(metadata)) {}
+  // `annotations` go on those that can have a sharding of the op's own: custom
+  // calls, and transfers.
+  OpBuilder(HloComputation& computation, OpMetadata metadata,
+            std::vector<Annotation> annotations = {})
+      : computation_(computation),
+        metadata_(std::move(metadata)),
+        annotations_(std::move(annotations)) {}
 
   HloComputation& computation() const { return computation_; }
   const OpMetadata& metadata() const { return metadata_; }
+
+  bool has_partitions() const {
+    return computation_.parent()->config().partition_count > 1;
+  }
 
   // One for a new computation of the same module.
   OpBuilder ForCallee(std::string_view name) const {
@@ -49,6 +58,7 @@ class OpBuilder {
  private:
   HloComputation& computation_;
   OpMetadata metadata_;
+  std::vector<Annotation> annotations_;
 };
 
 // An op, with all that it refers to already converted.

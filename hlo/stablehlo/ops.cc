@@ -10,9 +10,11 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "base/collective.h"
 #include "base/status.h"
 #include "hlo/stablehlo/attributes.h"
 #include "hlo/stablehlo/legacy_ops.h"
+#include "hlo/text/sharding.h"
 #include "hlo/tuples.h"
 
 namespace kiln::stablehlo {
@@ -29,9 +31,8 @@ constexpr std::pair<std::string_view, HloOpcode> kMathFunctions[] = {
 
 // Custom calls that say how to shard or lay out their operands, and return
 // them.
-constexpr std::string_view kAnnotations[] = {
-    "LayoutConstraint", "SPMDFullToShardShape", "SPMDShardToFullShape",
-    "xla.sdy.FuncResultSharding"};
+constexpr std::string_view kAnnotations[] = {"LayoutConstraint",
+                                             "xla.sdy.FuncResultSharding"};
 
 constexpr HloOpcode kCombining[] = {kAllReduce,    kReduce,  kReduceScatter,
                                     kReduceWindow, kScatter, kSelectAndScatter};
@@ -154,13 +155,40 @@ absl::StatusOr<Instructions> ConvertTransfer(Op& op, HloOpcode opcode,
   return results;
 }
 
-// HLO's takes several operands only when each goes to another device.
-Instructions ConvertAllToAll(Op& op, const OpBuilder& builder) {
+// HLO's takes several operands only when each goes to another device, and puts
+// the blocks that it receives where those that it sent were.
+absl::StatusOr<Instructions> ConvertAllToAll(Op& op, const OpBuilder& builder) {
+  const int64_t count = op.fields.Int("split_count");
+  const int64_t split = op.fields.Int("split_dimension");
+  const int64_t concat = op.fields.Int("concat_dimension");
   Instructions results;
   results.reserve(op.operands.size());
   for (HloInstruction* operand : op.operands) {
-    results.push_back(builder.Add(
-        {kAllToAll, operand->shape(), {operand}, ReadCollective(op.fields)}));
+    const Shape shape = operand->shape();
+    if (std::min(split, concat) < 0 ||
+        std::max(split, concat) >= shape.rank() || count < 1 ||
+        count > kMaxDevices || shape.dim(split) % count != 0 ||
+        shape.dim(concat) > kMaxArrayBytes / count) {
+      return InvalidArgument(
+          "cannot split dimension %d of %v in %d, and join it along %d", split,
+          shape, count, concat);
+    }
+    HloInstruction*& value = results.emplace_back(
+        builder.Add({kAllToAll, shape, {operand}, ReadCollective(op.fields)}));
+    if (split == concat || count == 1) continue;
+    Dims dims(shape.dims().begin(), shape.dims().end());
+    dims[split] /= count;
+    Dims blocks = dims;
+    blocks.insert(blocks.begin() + split, count);
+    Dims order(blocks.size());
+    absl::c_iota(order, 0);
+    order.erase(order.begin() + split);
+    order.insert(order.begin() + concat, split);
+    dims[concat] *= count;
+    value = builder.Add({kReshape, Shape(shape.type(), blocks), {value}});
+    value = builder.Add({kReshape,
+                         Shape(shape.type(), dims),
+                         {builder.Rearrange(value, order)}});
   }
   return results;
 }
@@ -208,7 +236,11 @@ std::optional<Instructions> ConvertNamed(Op& op, std::string_view name,
     return builder.Elements(
         builder.Add({kTopK, Shape::Tuple(op.results), op.operands, attrs}));
   }
-  if (absl::c_contains(kAnnotations, name)) return op.operands;
+  if (absl::c_contains(kAnnotations, name) ||
+      (!builder.has_partitions() &&
+       (name == kFullToShardTarget || name == kShardToFullTarget))) {
+    return op.operands;
+  }
   return std::nullopt;
 }
 

@@ -11,13 +11,16 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "hlo/stablehlo/bytecode.h"
 #include "hlo/stablehlo/fields.h"
 #include "hlo/stablehlo/op_builder.h"
 #include "hlo/stablehlo/ops.h"
 #include "hlo/stablehlo/opset.h"
+#include "hlo/stablehlo/shardy.h"
 #include "hlo/stablehlo/signature.h"
+#include "hlo/text/sharding.h"
 #include "hlo/tuples.h"
 #include "hlo/verifier.h"
 #include "llvm/ADT/DenseMap.h"
@@ -93,7 +96,8 @@ struct Scope {
 
 class Converter {
  public:
-  Converter(mlir::ModuleOp source, HloModule& module) : module_(module) {
+  Converter(mlir::ModuleOp source, HloModule& module)
+      : module_(module), shardy_(source) {
     for (mlir::Operation& op : *source.getBody()) {
       const OpDefinition* definition = DefinitionOf(&op);
       auto name = op.getAttrOfType<mlir::StringAttr>("sym_name");
@@ -112,9 +116,20 @@ class Converter {
           "artifact");
     }
     Scope scope = {*module_.AddComputation("main")};
-    KILN_ASSIGN_OR_RETURN(Instructions results,
-                          ConvertWithParameters(main->getRegion(0), scope));
-    scope.computation.set_root(scope.builder().Tuple(std::move(results)));
+    KILN_ASSIGN_OR_RETURN(const std::vector<std::string> of_arguments,
+                          ShardingsOf(*main, "arg_attrs"));
+    KILN_ASSIGN_OR_RETURN(std::vector<std::string> of_results,
+                          ShardingsOf(*main, "res_attrs"));
+    KILN_ASSIGN_OR_RETURN(
+        Instructions results,
+        ConvertWithParameters(main->getRegion(0), scope, of_arguments));
+    InstructionSpec root = TupleSpec(std::move(results));
+    if (!of_results.empty()) {
+      absl::c_replace(of_results, std::string(), TileAssignment().ToString());
+      root.annotations = ShardingAnnotations(
+          absl::StrCat("{", absl::StrJoin(of_results, ", "), "}"));
+    }
+    scope.computation.set_root(scope.builder().Add(std::move(root)));
     module_.set_entry(&scope.computation);
     return ReadSignature(main, module_);
   }
@@ -124,6 +139,23 @@ class Converter {
     mlir::Operation* op = nullptr;
     HloComputation* computation = nullptr;
   };
+
+  // With one partition, shardings mean nothing.
+  bool has_partitions() const { return module_.config().partition_count > 1; }
+
+  // One for each dictionary in a list of the function's.
+  absl::StatusOr<std::vector<std::string>> ShardingsOf(
+      mlir::Operation& function, std::string_view list) const {
+    std::vector<std::string> texts;
+    if (!has_partitions()) return texts;
+    for (const mlir::Attribute entry :
+         Fields(function.getAttrDictionary()).List(list)) {
+      KILN_ASSIGN_OR_RETURN(
+          texts.emplace_back(),
+          shardy_.TextIn(Fields(mlir::dyn_cast<mlir::DictionaryAttr>(entry))));
+    }
+    return texts;
+  }
 
   absl::StatusOr<HloComputation*> ConvertFunction(mlir::Attribute symbol,
                                                   const OpMetadata& caller) {
@@ -150,13 +182,17 @@ class Converter {
     return &scope.computation;
   }
 
-  absl::StatusOr<Instructions> ConvertWithParameters(mlir::Region& region,
-                                                     Scope& scope) {
+  absl::StatusOr<Instructions> ConvertWithParameters(
+      mlir::Region& region, Scope& scope,
+      absl::Span<const std::string> shardings = {}) {
     Instructions parameters;
     for (mlir::BlockArgument argument : region.getArguments()) {
       KILN_ASSIGN_OR_RETURN(Shape shape, ShapeOf(argument.getType()));
-      parameters.push_back(scope.computation.Add(
-          ParameterSpec(argument.getArgNumber(), std::move(shape))));
+      const unsigned number = argument.getArgNumber();
+      InstructionSpec spec = ParameterSpec(number, std::move(shape));
+      if (number < shardings.size())
+        spec.annotations = ShardingAnnotations(shardings[number]);
+      parameters.push_back(scope.computation.Add(std::move(spec)));
     }
     return ConvertRegion(region, parameters, scope);
   }
@@ -215,7 +251,12 @@ class Converter {
       metadata.source_file = scope.caller.source_file;
       metadata.source_line = scope.caller.source_line;
     }
-    const OpBuilder builder(scope.computation, std::move(metadata));
+    absl::StatusOr<std::string> sharding = "";
+    if (has_partitions())
+      sharding = shardy_.TextIn(Fields(op.getAttrDictionary()));
+    if (!sharding.ok()) return Blame(op, metadata, sharding.status());
+    const OpBuilder builder(scope.computation, std::move(metadata),
+                            ShardingAnnotations(*std::move(sharding)));
     const absl::StatusOr<Instructions> results = ResultsOf(op, builder, scope);
     const absl::Status status =
         results.ok() ? CheckResults(op, *results) : results.status();
@@ -241,7 +282,8 @@ class Converter {
                                          const OpBuilder& builder,
                                          Scope& scope) {
     const OpDefinition* definition = DefinitionOf(&source);
-    if (definition == nullptr) return ResultsOfForeignOp(source, scope);
+    if (definition == nullptr)
+      return ResultsOfForeignOp(source, builder, scope);
 
     mlir::NamedAttrList attributes(source.getAttrs());
     mlir::ValueRange operands = source.getOperands();
@@ -295,9 +337,10 @@ class Converter {
     return callees;
   }
 
-  // On one device, Shardy's ops and the casts around them hand their operands
-  // on, through a region if they have one.
+  // Shardy's ops and the casts around them hand their operands on, through a
+  // region if they have one.
   absl::StatusOr<Instructions> ResultsOfForeignOp(mlir::Operation& op,
+                                                  const OpBuilder& builder,
                                                   Scope& scope) {
     if (op.getName().getDialectNamespace() != "sdy" &&
         !mlir::isa<mlir::UnrealizedConversionCastOp>(op)) {
@@ -307,8 +350,23 @@ class Converter {
       return Instructions();
     KILN_ASSIGN_OR_RETURN(Instructions operands,
                           Lookup(op.getOperands(), scope));
-    if (op.getNumRegions() == 0) return operands;
-    return ConvertRegion(op.getRegion(0), operands, scope);
+    const llvm::StringRef name = op.getName().stripDialect();
+    if (op.getNumRegions() == 0) {
+      if (has_partitions() && operands.size() == 1 &&
+          (name == "sharding_constraint" || name == "reshard")) {
+        KILN_ASSIGN_OR_RETURN(
+            operands[0],
+            shardy_.Constrain(operands[0], op.getAttr("sharding"), builder));
+      }
+      return operands;
+    }
+    if (!has_partitions() || name != "manual_computation")
+      return ConvertRegion(op.getRegion(0), operands, scope);
+    KILN_ASSIGN_OR_RETURN(const Instructions arguments,
+                          shardy_.Enter(op, std::move(operands), builder));
+    KILN_ASSIGN_OR_RETURN(Instructions returned,
+                          ConvertRegion(op.getRegion(0), arguments, scope));
+    return shardy_.Leave(op, std::move(returned), builder);
   }
 
   // What regions use from outside, which HLO must pass in.
@@ -393,6 +451,7 @@ class Converter {
   }
 
   HloModule& module_;
+  const Shardy shardy_;
   llvm::StringMap<Function> functions_;
   int depth_ = 0;
   bool has_blamed_ = false;
@@ -411,15 +470,13 @@ absl::StatusOr<std::unique_ptr<HloModule>> ParseStablehlo(
   KILN_ASSIGN_OR_RETURN(mlir::OwningOpRef<mlir::ModuleOp> source,
                         stablehlo::ParseBytecode(bytes, context));
   stablehlo::Fields fields(source.get()->getAttrDictionary());
-  for (const char* count : {"mhlo.num_partitions", "mhlo.num_replicas"}) {
-    if (fields.Find(count) && fields.Int(count) != 1) {
-      return Unimplemented(
-          "%s is %d, but programs for several devices are not supported", count,
-          fields.Int(count));
-    }
-  }
   auto module = std::make_unique<HloModule>(
       stablehlo::Identifier(source->getName().value_or("module")));
+  auto count = [&](std::string_view name) {
+    return fields.Find(name) ? fields.Int(name) : 1;
+  };
+  module->mutable_config().replica_count = count("mhlo.num_replicas");
+  module->mutable_config().partition_count = count("mhlo.num_partitions");
   KILN_RETURN_IF_ERROR(stablehlo::Converter(*source, *module).Run());
   module->RemoveUncalledComputations();
   KILN_RETURN_IF_ERROR(VerifyHlo(*module));

@@ -17,8 +17,8 @@ inline constexpr std::array<int64_t, 3> kStablehloVersion = {1, 13, 7};
 // Whether `bytes` start as MLIR's bytecode does.
 bool LooksLikeStablehlo(std::string_view bytes);
 
-// Reads and verifies a portable StableHLO artifact for one device. The entry is
-// its function `main`, whose results become a tuple.
+// Reads and verifies a portable StableHLO artifact. The entry is its
+// function `main`, whose results become a tuple.
 //
 // MLIR's reader trusts its input in places, and damaged bytes can crash it.
 absl::StatusOr<std::unique_ptr<HloModule>> ParseStablehlo(

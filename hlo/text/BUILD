@@ -79,3 +79,15 @@ kiln_cc_test(
         "//hlo",
     ],
 )
+
+kiln_cc_library(
+    name = "sharding",
+    srcs = ["sharding.cc"],
+    hdrs = ["sharding.h"],
+    deps = [
+        ":syntax",
+        "//base",
+        "//base:collective",
+        "//hlo",
+    ],
+)

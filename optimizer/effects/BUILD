@@ -4,11 +4,11 @@ kiln_cc_library(
     name = "effects",
     srcs = [
         "external_calls.cc",
-        "one_replica.cc",
+        "synchronous.cc",
     ],
     hdrs = [
         "external_calls.h",
-        "one_replica.h",
+        "synchronous.h",
     ],
     visibility = ["//:products"],
     deps = [
@@ -19,8 +19,8 @@ kiln_cc_library(
         "//hlo:matrix_op",
         "//hlo:tuples",
         "//hlo:uninitialized",
-        "//hlo/analysis:replicas",
         "//hlo/analysis:top_k",
+        "//hlo/text:sharding",
         "//optimizer:rewrite",
     ],
 )

@@ -13,7 +13,7 @@ namespace kiln {
 // host, and calls to users' `targets`. Refuses a target that neither they nor
 // Kiln supply.
 //
-// Needs: LowerToOneReplica and ExpandLibraryOps have run.
+// Needs: MakeSynchronous and ExpandLibraryOps have run.
 // Guarantees: each is a custom-call of row-major arrays that gives a flat tuple
 // of them; see hlo/host_transfer.h.
 absl::Status PrepareExternalCalls(HloModule& module,

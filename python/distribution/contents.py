@@ -15,7 +15,7 @@ SOURCES = ("jax_kiln/**/*.py", "jax_kiln/py.typed", "jax_plugins/*.py")
 # its RUNPATH, libkiln.so opens a library by its bare name.
 NVIDIA_FOLDERS = tuple(
     f"../nvidia/{wheel}/lib"
-    for wheel in ("cu13", "cublas", "cuda_nvrtc", "cudnn", "cufft", "cusolver")
+    for wheel in ("cu13", "cublas", "cuda_nvrtc", "cudnn", "cufft", "cusolver", "nccl")
 )
 # The packages whose code is in the binaries.
 LINKED_PACKAGES = (

@@ -44,7 +44,8 @@ def emit(
 ) -> tuple[list[Any], Any, None]:
     """Stands for JAX's `emit_python_callback`.
 
-    Its flags make no difference: there is one device, and every transfer is an effect.
+    Its flags make no difference: `sharding` says which devices call, and every
+    transfer is an effect.
     """
     is_64_bit = jax.enable_x64.value
 

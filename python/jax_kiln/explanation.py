@@ -37,7 +37,7 @@ def explain(
     text = jitted.lower(*arguments, **keywords).as_text(debug_info=True)
     flags = [
         f"--{name.replace('_', '-')}={str(value).lower() if isinstance(value, bool) else value}"
-        for name, value in (options or {}).items()
+        for name, value in {"partition": True, **(options or {})}.items()
     ]
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "program.mlir")

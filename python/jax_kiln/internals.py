@@ -26,7 +26,12 @@ def load_plugin(path: Path) -> None:
 
 
 def create_client() -> Any:
-    return xla_bridge.make_pjrt_c_api_client(PLATFORM)
+    # `jax.distributed` sets this from `local_device_ids`, or from the cluster.
+    visible = xla_bridge.CUDA_VISIBLE_DEVICES.value
+    options = {}
+    if visible != "all":
+        options["visible_devices"] = [int(ordinal) for ordinal in visible.split(",")]
+    return xla_bridge.make_pjrt_c_api_client(PLATFORM, options)
 
 
 def allow_donation() -> None:

@@ -539,8 +539,8 @@ REFUSALS = {
     r"nest more than 256 deep": function(
         "%x: f32[]", "%0 = func.call @main(%x) : (f32[]) -> f32[]\nreturn %0 : f32[]"
     ),
-    r"num_partitions is 2, but programs for several devices are not supported": (
-        "module attributes {mhlo.num_partitions = 2 : i32} {"
+    r"exceed the limit of 16384 devices": (
+        "module attributes {mhlo.num_partitions = 20000 : i32} {"
         + function("%x: f32[]", "return %x : f32[]")
         + "}"
     ),

@@ -20,10 +20,12 @@ kiln_cc_library(
     deps = [
         "//base",
         "//base:host_channels",
+        "//runtime:collective_stream",
         "//runtime:custom_call",
         "//runtime:device",
         "//runtime:executable",
         "//runtime:loaded_executable",
+        "//runtime:team",
     ],
 )
 

@@ -125,7 +125,11 @@ void AsyncDevice::Cancel() {
 }
 
 void AsyncDevice::ReleaseMemory() {
-  if (queue_->IsOwnThread()) return;
+  if (queue_->IsOwnThread() || WorkQueue::IsInTask()) return;
+  std::unique_lock lock(readers_mutex_);
+  const std::vector<std::shared_ptr<Completion>> readers = readers_;
+  lock.unlock();
+  for (const auto& reader : readers) reader->Await().IgnoreError();
   // The segments go with the task, once all work before it has ended.
   queue_
       ->Submit([segments = pool_->TakeFreeSegments()](Stream&) {
@@ -185,6 +189,9 @@ std::shared_ptr<Completion> AsyncDevice::Download(const AsyncArray& array,
                                                   std::byte* destination) {
   const absl::StatusOr<Block> block = array.memory();
   if (!block.ok()) return Completion::Ended(block.status());
+  // A callback on another device cannot queue behind what may wait for it.
+  if (WorkQueue::IsInTask() && !queue_->IsOwnThread())
+    array.ready()->Await().IgnoreError();
   if (const std::optional<absl::Status> outcome = array.ready()->Poll()) {
     return Completion::Ended(
         outcome->ok()
@@ -211,6 +218,27 @@ absl::StatusOr<std::unique_ptr<AsyncArray>> AsyncDevice::Copy(
                                       std::move(ready));
 }
 
+absl::StatusOr<std::unique_ptr<AsyncArray>> AsyncDevice::CopyFrom(
+    AsyncDevice& peer, const AsyncArray& array) {
+  if (&peer == this) return Copy(array);
+  KILN_ASSIGN_OR_RETURN(Block source, array.memory());
+  KILN_ASSIGN_OR_RETURN(Block block, Allocate(array.shape()));
+  // The peer's order of work does not guard the source, so the task holds it.
+  std::shared_ptr<Completion> ready =
+      queue_->Submit([ours = device_, theirs = peer.device_,
+                      written = array.ready(), source = std::move(source),
+                      to = *block](Stream& stream) -> absl::Status {
+        KILN_RETURN_IF_ERROR(written->Await());
+        return ours->CopyFrom(*theirs, *source, to, stream);
+      });
+  const std::lock_guard lock(peer.readers_mutex_);
+  std::erase_if(peer.readers_,
+                [](const auto& reader) { return reader->Poll().has_value(); });
+  peer.readers_.push_back(ready);
+  return std::make_unique<AsyncArray>(array.shape(), std::move(block),
+                                      std::move(ready));
+}
+
 absl::StatusOr<std::shared_ptr<const AsyncProgram>> AsyncDevice::Load(
     std::shared_ptr<const Executable> executable,
     const CustomCallRegistry& targets) {
@@ -229,10 +257,21 @@ absl::StatusOr<std::shared_ptr<const AsyncProgram>> AsyncDevice::Load(
 absl::StatusOr<AsyncDevice::Execution> AsyncDevice::Execute(
     const std::shared_ptr<const AsyncProgram>& program,
     absl::Span<const Argument> arguments, std::unique_ptr<HostChannels> host) {
+  KILN_ASSIGN_OR_RETURN(Prepared prepared, Prepare(program, arguments));
+  return Start(std::move(prepared), std::move(host));
+}
+
+absl::StatusOr<AsyncDevice::Prepared> AsyncDevice::Prepare(
+    std::shared_ptr<const AsyncProgram> program,
+    absl::Span<const Argument> arguments) {
   KILN_RETURN_IF_ERROR(CheckArguments(*program, arguments));
+  if (program->executable().device_count() > 1) {
+    std::call_once(collectives_made_,
+                   [&] { collectives_ = CollectiveStream::Create(*device_); });
+    KILN_RETURN_IF_ERROR(collectives_.status());
+  }
   queue_->WaitForBacklog(kMaxBacklog);
 
-  // A call that fails here has taken no argument.
   const std::vector<Allocation>& allocations =
       program->executable().allocations;
   std::vector<Block> blocks(allocations.size());
@@ -251,6 +290,28 @@ absl::StatusOr<AsyncDevice::Execution> AsyncDevice::Execute(
                                              {allocation.size_bytes})})));
     }
   }
+  std::vector<Block> spares(allocations.size());
+  for (size_t i = 0; i < allocations.size(); ++i) {
+    const auto& [size_bytes, parameter, result, constant, is_state] =
+        allocations[i];
+    // One use is the array's, and one is ours.
+    if (!parameter || !result ||
+        (arguments[*parameter].is_donatable && blocks[i].use_count() <= 2))
+      continue;
+    KILN_ASSIGN_OR_RETURN(spares[i], Allocate(program->results()[*result]));
+  }
+  return Prepared{std::move(program),
+                  {arguments.begin(), arguments.end()},
+                  std::move(blocks),
+                  std::move(spares)};
+}
+
+absl::StatusOr<AsyncDevice::Execution> AsyncDevice::Start(
+    Prepared prepared, std::unique_ptr<HostChannels> host,
+    const std::shared_ptr<Member>& member) {
+  auto& [program, arguments, blocks, spares] = prepared;
+  const std::vector<Allocation>& allocations =
+      program->executable().allocations;
   // The program overwrites a copy of what it may not take, and of what another
   // thread is reading.
   std::vector<Block> originals;
@@ -262,8 +323,11 @@ absl::StatusOr<AsyncDevice::Execution> AsyncDevice::Execute(
     if (is_donatable) array->Delete();
     if (blocks[i].use_count() == 1) continue;
     originals.push_back(blocks[i]);
-    KILN_ASSIGN_OR_RETURN(blocks[i],
-                          Allocate(program->results()[*allocation.result]));
+    if (!spares[i]) {
+      KILN_ASSIGN_OR_RETURN(spares[i],
+                            Allocate(program->results()[*allocation.result]));
+    }
+    blocks[i] = std::move(spares[i]);
     copies.emplace_back(*originals.back(), *blocks[i]);
   }
 
@@ -278,19 +342,28 @@ absl::StatusOr<AsyncDevice::Execution> AsyncDevice::Execute(
   std::unique_lock stop_lock(stop_mutex_);
   std::stop_token stop = stop_.get_token();
   stop_lock.unlock();
-  WorkQueue::Task task = [program, spans = std::move(spans),
-                          copies = std::move(copies), host = std::move(host),
-                          stop =
-                              std::move(stop)](Stream& stream) -> absl::Status {
+  WorkQueue::Task task =
+      [program, spans = std::move(spans), copies = std::move(copies),
+       host = std::move(host), member,
+       collectives = member ? *collectives_ : nullptr,
+       stop = std::move(stop)](Stream& stream) -> absl::Status {
     for (const auto& [from, to] : copies)
       KILN_RETURN_IF_ERROR(stream.Copy(from, to));
-    return program->loaded_.Enqueue(stream, spans, host.get(), stop);
+    if (!member)
+      return program->loaded_.Enqueue(stream, spans, host.get(), stop);
+    const Peers peers = {*member, *collectives};
+    return program->loaded_.Enqueue(stream, spans, host.get(), stop, &peers);
   };
   Execution execution;
   execution.completion =
       program->is_brief_
           ? queue_->SubmitBrief(std::move(task), std::move(inputs))
           : queue_->Submit(std::move(task), std::move(inputs));
+
+  // The task does not run if one of its inputs has failed.
+  if (member)
+    execution.completion->OnEnd(
+        [member](const absl::Status& outcome) { member->Leave(outcome); });
 
   execution.results.resize(program->results().size());
   for (size_t i = 0; i < allocations.size(); ++i) {

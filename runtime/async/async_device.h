@@ -16,10 +16,12 @@
 #include "runtime/async/completion.h"
 #include "runtime/async/memory_pool.h"
 #include "runtime/async/work_queue.h"
+#include "runtime/collective_stream.h"
 #include "runtime/custom_call.h"
 #include "runtime/device.h"
 #include "runtime/executable.h"
 #include "runtime/loaded_executable.h"
+#include "runtime/team.h"
 
 namespace kiln {
 
@@ -102,6 +104,9 @@ class AsyncDevice {
                                        std::byte* destination);
 
   absl::StatusOr<std::unique_ptr<AsyncArray>> Copy(const AsyncArray& array);
+  // The same from another device of the same kind.
+  absl::StatusOr<std::unique_ptr<AsyncArray>> CopyFrom(AsyncDevice& peer,
+                                                       const AsyncArray& array);
 
   // The error is Unavailable if the device refuses a library call.
   absl::StatusOr<std::shared_ptr<const AsyncProgram>> Load(
@@ -124,6 +129,24 @@ class AsyncDevice {
       absl::Span<const Argument> arguments,
       std::unique_ptr<HostChannels> host = nullptr);
 
+  // The same in two steps, so that a program starts on all of its devices or on
+  // none. The first does the checking, the waiting and the allocating, and
+  // takes no argument.
+  struct Prepared {
+    std::shared_ptr<const AsyncProgram> program;
+    std::vector<Argument> arguments;
+    // By allocation: its memory, and any for a copy of a donated argument.
+    std::vector<MemoryPool::Block> blocks;
+    std::vector<MemoryPool::Block> spares;
+  };
+  absl::StatusOr<Prepared> Prepare(std::shared_ptr<const AsyncProgram> program,
+                                   absl::Span<const Argument> arguments);
+  // A program for several devices needs `member`. Those that have collectives
+  // must start on all their devices in one order.
+  absl::StatusOr<Execution> Start(
+      Prepared prepared, std::unique_ptr<HostChannels> host,
+      const std::shared_ptr<Member>& member = nullptr);
+
   void WaitUntilIdle() { queue_->WaitForBacklog(0); }
   bool IsIdle() const { return queue_->IsIdle(); }
   // Ends the programs that are pending with an error, each before its next
@@ -144,6 +167,12 @@ class AsyncDevice {
   std::shared_ptr<Device> device_;
   std::shared_ptr<MemoryPool> pool_;
   std::unique_ptr<Stream> read_stream_;
+  // Copies to other devices, which hold memory of this one until they end.
+  std::mutex readers_mutex_;
+  std::vector<std::shared_ptr<Completion>> readers_;
+  // Made for the first program of several devices.
+  std::once_flag collectives_made_;
+  absl::StatusOr<std::shared_ptr<CollectiveStream>> collectives_;
   std::mutex stop_mutex_;
   std::stop_source stop_;
   // Last, so that its work ends first.

@@ -15,6 +15,8 @@
 namespace kiln {
 namespace {
 
+thread_local bool is_issuer = false;
+
 // Hands values from any thread to one other.
 template <typename T>
 class Mailbox {
@@ -135,6 +137,7 @@ WorkQueue::~WorkQueue() {
 }
 
 void WorkQueue::IssueJobs(const std::shared_ptr<State>& state) {
+  is_issuer = true;
   while (std::optional<Job> job = state->submitted.Take()) {
     const std::lock_guard lock(state->issue_mutex);
     state->Start(*std::move(job));
@@ -159,6 +162,8 @@ void WorkQueue::EndJobs(const std::shared_ptr<State>& state) {
   }
 }
 
+bool WorkQueue::IsInTask() { return is_issuer; }
+
 bool WorkQueue::IsOwnThread() const {
   const std::thread::id id = std::this_thread::get_id();
   return id == issuer_.get_id() || id == watcher_.get_id();
@@ -166,7 +171,7 @@ bool WorkQueue::IsOwnThread() const {
 
 std::shared_ptr<Completion> WorkQueue::Submit(
     Task task, std::vector<std::shared_ptr<Completion>> inputs) {
-  if (std::this_thread::get_id() == issuer_.get_id()) {
+  if (IsInTask()) {
     return Completion::Ended(absl::FailedPreconditionError(
         "a host callback cannot give work to the device that waits for it; "
         "compute with NumPy or on the CPU there"));
@@ -182,7 +187,8 @@ std::shared_ptr<Completion> WorkQueue::SubmitBrief(
     Task task, std::vector<std::shared_ptr<Completion>> inputs) {
   std::unique_lock backlog_lock(state_->backlog_mutex);
   // A stream without a handle does the work itself, before it returns.
-  if (state_->backlog > 0 || state_->stream->native_handle() == nullptr) {
+  if (state_->backlog > 0 || IsInTask() ||
+      state_->stream->native_handle() == nullptr) {
     backlog_lock.unlock();
     return Submit(std::move(task), std::move(inputs));
   }
@@ -210,7 +216,7 @@ bool WorkQueue::IsIdle() const {
 }
 
 void WorkQueue::WaitForBacklog(size_t count) {
-  if (IsOwnThread()) return;
+  if (IsOwnThread() || IsInTask()) return;
   std::unique_lock lock(state_->backlog_mutex);
   state_->backlog_shrank.wait(lock, [&] { return state_->backlog <= count; });
 }

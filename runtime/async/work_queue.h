@@ -27,7 +27,8 @@ class WorkQueue {
   ~WorkQueue();
 
   // `inputs` are earlier tasks. If one of them could not be issued, this one
-  // fails with the same error and does not run. A task cannot submit another.
+  // fails with the same error and does not run. No task, of any queue, can
+  // submit another.
   std::shared_ptr<Completion> Submit(
       Task task, std::vector<std::shared_ptr<Completion>> inputs = {});
 
@@ -43,6 +44,9 @@ class WorkQueue {
 
   // Whether the caller is a task, or a callback of one.
   bool IsOwnThread() const;
+  // Whether it is a task of any queue. Through collectives, this one may be
+  // waiting for that.
+  static bool IsInTask();
 
   // Waits until at most `count` tasks are unfinished. Returns at once on the
   // queue's own threads.

@@ -78,6 +78,7 @@ kiln_cc_library(
         "//runtime:verifier",
         "//runtime/cuda/library:libraries",
         "//runtime/cuda/library:load",
+        "//runtime/cuda/library:nccl",
         "//target:device_spec",
     ],
 )

@@ -52,6 +52,19 @@ absl::Status Context::Health() const {
   return fault_;
 }
 
+void Context::Fail(const absl::Status& error) {
+  std::lock_guard lock(mutex_);
+  fault_.Update(error);
+}
+
+absl::StatusOr<bool> Context::IsReached(CUevent event) {
+  KILN_RETURN_IF_ERROR(MakeCurrent());
+  const CUresult result = driver_.EventQuery.call(event);
+  if (result == CUDA_ERROR_NOT_READY) return false;
+  KILN_RETURN_IF_ERROR(Check(driver_.EventQuery.name, result));
+  return true;
+}
+
 absl::Status Context::Check(std::string_view function, CUresult result) {
   absl::Status status = driver_.ToStatus(function, result);
   if (!IsFault(result)) return status;

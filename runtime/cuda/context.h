@@ -51,6 +51,19 @@ class Context {
   // The first fault, if there has been one. A context never recovers from it.
   absl::Status Health() const;
 
+  // Makes this a fault, if it is the first: work that was abandoned has left
+  // wrong values behind.
+  void Fail(const absl::Status& error);
+
+  // The same as Call, for a function that waits. It also reports a fault that
+  // came meanwhile.
+  template <typename Pointer, typename Handle>
+  absl::Status Await(DriverFunction<Pointer> Driver::* member, Handle handle) {
+    KILN_RETURN_IF_ERROR(Call(member, handle));
+    return Health();
+  }
+  absl::StatusOr<bool> IsReached(CUevent event);
+
   CUcontext get() const { return context_; }
 
   // Held while a stream is captured, and while the whole context is waited for,

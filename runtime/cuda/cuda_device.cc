@@ -23,6 +23,7 @@
 #include "runtime/cuda/kernel.h"
 #include "runtime/cuda/library/libraries.h"
 #include "runtime/cuda/library/load.h"
+#include "runtime/cuda/library/nccl.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/device.h"
 #include "runtime/executable.h"
@@ -211,6 +212,25 @@ class CudaDevice final : public Device {
     return cuda::LoadCall(call, libraries_);
   }
 
+  absl::StatusOr<std::unique_ptr<Communicator>> CreateCommunicator() override {
+    return cuda::CreateNcclCommunicator(libraries_);
+  }
+
+  absl::Status CopyFrom(Device& peer, DeviceSpan source, DeviceSpan destination,
+                        Stream& stream) override {
+    Context& theirs = *static_cast<CudaDevice&>(peer).context_;
+    KILN_RETURN_IF_ERROR(theirs.Health());
+    if (source.size_bytes == 0) return context_->Health();
+    // This fails if it was done before. Where it cannot be done, the driver
+    // copies through the host.
+    context_->Call(&Driver::CtxEnablePeerAccess, theirs.get(), 0U)
+        .IgnoreError();
+    return context_->Call(&Driver::MemcpyPeerAsync, destination.address,
+                          context_->get(), source.address, theirs.get(),
+                          source.size_bytes,
+                          static_cast<CUstream>(stream.native_handle()));
+  }
+
   GraphFactory* graph_factory() override { return graphs_.get(); }
 
  private:
@@ -249,6 +269,15 @@ absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(
                         Context::Retain(driver, gpu.device));
   return std::make_unique<CudaDevice>(std::move(gpu), std::move(context),
                                       driver.version, graphs);
+}
+
+int CountCudaDevices(std::string_view driver_library) {
+  const absl::StatusOr<Driver> driver =
+      Driver::Load(std::string(driver_library));
+  int count = 0;
+  return driver.ok() && driver->Call(driver->DeviceGetCount, &count).ok()
+             ? count
+             : 0;
 }
 
 std::vector<std::string> DescribeCudaDevices(std::string_view driver_library) {

@@ -19,6 +19,9 @@ absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(
     int ordinal = 0, std::string_view driver_library = kCudaDriverLibrary,
     GraphUse graphs = GraphUse::kAuto);
 
+// Those that the driver sees; 0 without one.
+int CountCudaDevices(std::string_view driver_library = kCudaDriverLibrary);
+
 // Lines for people: the driver and each GPU, or what is missing. No GPU is
 // opened.
 std::vector<std::string> DescribeCudaDevices(

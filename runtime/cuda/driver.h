@@ -27,6 +27,7 @@ namespace kiln::cuda {
   V(DevicePrimaryCtxRetain, 7000)            \
   V(DevicePrimaryCtxRelease, 11000)          \
   V(CtxSetCurrent, 4000)                     \
+  V(CtxEnablePeerAccess, 4000)               \
   V(CtxSynchronize, 2000)                    \
   V(MemAlloc, 3020)                          \
   V(MemFree, 3020)                           \
@@ -37,6 +38,7 @@ namespace kiln::cuda {
   V(MemcpyHtoDAsync, 3020)                   \
   V(MemcpyDtoHAsync, 3020)                   \
   V(MemcpyDtoDAsync, 3020)                   \
+  V(MemcpyPeerAsync, 4000)                   \
   V(StreamCreate, 2000)                      \
   V(StreamDestroy, 4000)                     \
   V(StreamSynchronize, 2000)                 \
@@ -44,6 +46,7 @@ namespace kiln::cuda {
   V(EventCreate, 2000)                       \
   V(EventDestroy, 4000)                      \
   V(EventRecord, 2000)                       \
+  V(EventQuery, 2000)                        \
   V(EventSynchronize, 2000)                  \
   V(EventElapsedTime, 2000)                  \
   V(ModuleLoadDataEx, 2010)                  \

@@ -40,7 +40,7 @@ class CudaEvent final : public Event {
   CUevent get() const { return event_.get(); }
 
   absl::Status Wait() const override {
-    return event_.context().Call(&Driver::EventSynchronize, get());
+    return event_.context().Await(&Driver::EventSynchronize, get());
   }
 
   absl::StatusOr<double> SecondsSince(const Event& start) const override {
@@ -75,7 +75,7 @@ class StagingBuffer {
     }
     // An event that was never recorded counts as reached.
     KILN_RETURN_IF_ERROR(
-        idle_.context().Call(&Driver::EventSynchronize, idle_.get()));
+        idle_.context().Await(&Driver::EventSynchronize, idle_.get()));
     return memory_.get();
   }
 
@@ -189,7 +189,7 @@ class CudaStream final : public Stream {
   }
 
   absl::Status Synchronize() override {
-    return context_.Call(&Driver::StreamSynchronize, stream_.get());
+    return context_.Await(&Driver::StreamSynchronize, stream_.get());
   }
 
   void* native_handle() const override { return stream_.get(); }

@@ -41,7 +41,11 @@ kiln_cc_library(
 
 kiln_cc_library(
     name = "sim",
-    srcs = ["sim_device.cc"],
+    srcs = [
+        "communicator.cc",
+        "communicator.h",
+        "sim_device.cc",
+    ],
     hdrs = ["sim_device.h"],
     visibility = ["//:products"],
     deps = [

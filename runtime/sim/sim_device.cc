@@ -18,6 +18,7 @@
 #include "base/lru_cache.h"
 #include "base/status.h"
 #include "runtime/sim/cluster_runner.h"
+#include "runtime/sim/communicator.h"
 #include "runtime/sim/kernel_runner.h"
 #include "runtime/sim/launch.h"
 #include "runtime/sim/library/execute.h"
@@ -119,9 +120,12 @@ class SimEvent final : public Event {
   std::atomic<Clock::time_point> time_ = kNever;
 };
 
+using ProgramCache = LruCache<LazyProgram>;
+
 class Simulator final : public SimDevice {
  public:
-  Simulator(const SimOptions& options, Compiler compiler)
+  Simulator(const SimOptions& options, Compiler compiler,
+            std::shared_ptr<ProgramCache> programs)
       : compiler_(std::move(compiler)),
         info_{
             .description = absl::StrFormat(
@@ -132,6 +136,7 @@ class Simulator final : public SimDevice {
             .memory_bytes = options.memory_bytes.value_or(host_bytes_),
         },
         memory_(info_.memory_bytes),
+        programs_(std::move(programs)),
         runner_({options.count_traffic, options.check_races, options.seed}) {}
 
   const DeviceInfo& info() const override { return info_; }
@@ -175,6 +180,10 @@ class Simulator final : public SimDevice {
   absl::StatusOr<std::unique_ptr<LoadedCall>> LoadCall(
       const LibraryCall& call) override {
     return std::make_unique<SimCall>(call);
+  }
+
+  absl::StatusOr<std::unique_ptr<Communicator>> CreateCommunicator() override {
+    return sim::CreateCommunicator();
   }
 
  private:
@@ -260,11 +269,11 @@ class Simulator final : public SimDevice {
   std::shared_ptr<LazyProgram> FindProgram(const std::string& bitcode,
                                            bool optimize) {
     std::string key = absl::StrCat(optimize, bitcode);
-    if (auto found = programs_.Find(key)) return found;
+    if (auto found = programs_->Find(key)) return found;
     auto program = std::make_shared<LazyProgram>();
     program->bitcode = bitcode;
     program->optimize = optimize;
-    programs_.Insert(
+    programs_->Insert(
         std::move(key), program,
         kBytesPerProgram + kBytesPerBitcodeByte * std::ssize(bitcode));
     return program;
@@ -302,7 +311,7 @@ class Simulator final : public SimDevice {
   DeviceMemory memory_;
 
   // A loaded kernel keeps its own program alive.
-  LruCache<LazyProgram> programs_{kProgramCacheBytes};
+  const std::shared_ptr<ProgramCache> programs_;
 
   KernelRunner runner_;
 };
@@ -312,7 +321,21 @@ class Simulator final : public SimDevice {
 
 std::unique_ptr<SimDevice> SimDevice::Create(const SimOptions& options,
                                              sim::Compiler compiler) {
-  return std::make_unique<sim::Simulator>(options, std::move(compiler));
+  return std::make_unique<sim::Simulator>(
+      options, std::move(compiler),
+      std::make_shared<sim::ProgramCache>(sim::kProgramCacheBytes));
+}
+
+std::vector<std::unique_ptr<SimDevice>> SimDevice::CreateSeveral(
+    int64_t count, SimOptions options, const sim::Compiler& compiler) {
+  if (!options.memory_bytes)
+    options.memory_bytes = sim::DefaultCapacityBytes() / count;
+  const auto programs =
+      std::make_shared<sim::ProgramCache>(sim::kProgramCacheBytes);
+  std::vector<std::unique_ptr<SimDevice>> devices(count);
+  for (std::unique_ptr<SimDevice>& device : devices)
+    device = std::make_unique<sim::Simulator>(options, compiler, programs);
+  return devices;
 }
 
 }  // namespace kiln

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "runtime/device.h"
 #include "runtime/sim/traffic.h"
@@ -34,6 +35,9 @@ class SimDevice : public Device {
   // Most callers want CreateSimDevice, which supplies the compiler.
   static std::unique_ptr<SimDevice> Create(const SimOptions& options,
                                            sim::Compiler compiler);
+  // Devices that share their host code and, by default, the host's memory.
+  static std::vector<std::unique_ptr<SimDevice>> CreateSeveral(
+      int64_t count, SimOptions options, const sim::Compiler& compiler);
 
   // Totals since the device was created. Without count_traffic, all but
   // `launches` are zero.

@@ -201,3 +201,21 @@ kiln_cc_test(
         "//base/library:library_call",
     ],
 )
+
+kiln_cc_library(
+    name = "nccl",
+    srcs = [
+        "nccl.cc",
+        "nccl_api.h",
+    ],
+    hdrs = ["nccl.h"],
+    copts = CUDA_COPTS,
+    visibility = ["//runtime/cuda:__pkg__"],
+    deps = [
+        ":libraries",
+        "//base",
+        "//runtime:device",
+        "//runtime:team",
+        "//runtime/cuda:context",
+    ],
+)

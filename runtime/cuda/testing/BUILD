@@ -9,7 +9,10 @@ package(default_visibility = [
 kiln_cc_library(
     name = "fake_cuda",
     testonly = True,
-    hdrs = ["fake_cuda.h"],
+    hdrs = [
+        "fake_cuda.h",
+        "fake_nccl.h",
+    ],
 )
 
 # It has the real driver's name, so that LD_LIBRARY_PATH can select it too.
@@ -73,6 +76,15 @@ kiln_cc_binary(
         "//base",
         "//runtime/cuda/library:apis",
     ],
+)
+
+kiln_cc_binary(
+    name = "libfake_nccl.so",
+    testonly = True,
+    srcs = ["fake_nccl.cc"],
+    copts = CUDA_COPTS,
+    linkshared = True,
+    deps = [":fake_cuda"],
 )
 
 # Once it is loaded, it is what cuDNN finds by the driver's name.

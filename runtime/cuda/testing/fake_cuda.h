@@ -76,6 +76,7 @@ extern "C" void KilnResetFakeCuda(std::vector<std::string>* violations);
 // reaches to the end of its allocation, and is empty if it is not the device's.
 extern "C" CUresult KilnEnqueueFakeWork(CUstream stream,
                                         const std::function<void()>& work);
+extern "C" CUresult KilnAwaitFakeWork(CUstream stream);
 extern "C" void KilnFindFakeMemory(const void* address,
                                    std::span<std::byte>* memory);
 

@@ -238,6 +238,27 @@ CUresult MemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size_bytes,
   return EnqueueCopy({to, false}, {from, false}, size_bytes, stream);
 }
 
+CUresult CtxEnablePeerAccess(CUcontext peer, unsigned /*flags*/) {
+  return IdOf(peer) == current ? machine.Violation("a context is its own peer")
+                               : CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+}
+
+CUresult MemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                         CUcontext from_context, size_t size_bytes,
+                         CUstream stream) {
+  auto run = [=] {
+    const auto source =
+        machine.MemoryAt(IdOf(from_context), from, /*pinned=*/false);
+    const auto destination =
+        machine.MemoryAt(IdOf(to_context), to, /*pinned=*/false);
+    if (std::min(source.size(), destination.size()) < size_bytes)
+      return machine.Violation("a copy between contexts is out of bounds");
+    std::ranges::copy(source.first(size_bytes), destination.begin());
+    return CUDA_SUCCESS;
+  };
+  return machine.Enqueue(current, IdOf(stream), {.run = run});
+}
+
 // Streams and events.
 
 CUresult StreamCreate(CUstream* stream, unsigned flags) {
@@ -278,6 +299,14 @@ CUresult EventRecord(CUevent event, CUstream stream) {
   if (state == nullptr) return CUDA_ERROR_INVALID_HANDLE;
   state->mark = std::make_shared<FakeMachine::Mark>(IdOf(stream));
   return machine.Enqueue(current, IdOf(stream), {.reaches = state->mark});
+}
+
+// It runs nothing, so only a wait makes progress.
+CUresult EventQuery(CUevent event) {
+  const Event* state = Find<Event>(event);
+  if (state == nullptr) return CUDA_ERROR_INVALID_HANDLE;
+  return !state->mark || state->mark->reached ? CUDA_SUCCESS
+                                              : CUDA_ERROR_NOT_READY;
 }
 
 CUresult EventSynchronize(CUevent event) {
@@ -420,6 +449,8 @@ EntryPoints AllEntryPoints() {
       KILN_ENTRY(MemcpyDtoH, 3020, kHealthyContext),
       KILN_ENTRY(MemcpyHtoDAsync, 3020, kHealthyContext),
       KILN_ENTRY(MemcpyDtoHAsync, 3020, kHealthyContext),
+      KILN_ENTRY(CtxEnablePeerAccess, 4000, kHealthyContext),
+      KILN_ENTRY(MemcpyPeerAsync, 4000, kHealthyContext),
       KILN_ENTRY(MemcpyDtoDAsync, 3020, kHealthyContext),
       KILN_ENTRY(StreamCreate, 2000, kHealthyContext),
       KILN_ENTRY(StreamDestroy, 4000, kContext),
@@ -428,6 +459,7 @@ EntryPoints AllEntryPoints() {
       KILN_ENTRY(EventCreate, 2000, kHealthyContext),
       KILN_ENTRY(EventDestroy, 4000, kContext),
       KILN_ENTRY(EventRecord, 2000, kHealthyContext),
+      KILN_ENTRY(EventQuery, 2000, kHealthyContext),
       KILN_ENTRY(EventSynchronize, 2000, kHealthyContext),
       KILN_ENTRY(EventElapsedTime, 2000, kHealthyContext),
       KILN_ENTRY(ModuleLoadDataEx, 2010, kHealthyContext),
@@ -509,6 +541,12 @@ extern "C" CUresult KilnEnqueueFakeWork(CUstream stream,
     return CUDA_SUCCESS;
   };
   return machine.Enqueue(current, IdOf(stream), {.run = run, .seconds = 1e-4});
+}
+
+extern "C" CUresult KilnAwaitFakeWork(CUstream stream) {
+  std::lock_guard lock(mutex);
+  machine.function = "a library";
+  return StreamSynchronize(stream);
 }
 
 extern "C" void KilnFindFakeMemory(const void* address,

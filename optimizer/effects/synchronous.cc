@@ -1,4 +1,4 @@
-#include "optimizer/effects/one_replica.h"
+#include "optimizer/effects/synchronous.h"
 
 #include <cstdint>
 #include <string>
@@ -8,7 +8,7 @@
 
 #include "absl/algorithm/container.h"
 #include "base/status.h"
-#include "hlo/analysis/replicas.h"
+#include "hlo/text/sharding.h"
 #include "optimizer/builder.h"
 #include "optimizer/rewrite.h"
 
@@ -40,7 +40,11 @@ bool IsPlacement(const HloInstruction& instruction) {
     return false;
   }
   const std::string& target = instruction.attrs<CustomCallAttrs>().target;
-  return target == "Sharding" || target == "annotate_device_placement";
+  const bool has_one_sharding =
+      instruction.shape().is_scalar() ||
+      instruction.parent()->parent()->config().partition_count == 1;
+  return target == "annotate_device_placement" ||
+         (target == kShardingTarget && has_one_sharding);
 }
 
 absl::Status CheckSupported(const HloInstruction& instruction) {
@@ -60,31 +64,31 @@ absl::Status CheckSupported(const HloInstruction& instruction) {
        }))) {
     return refuse(" with any user but its done");
   }
-  return CheckOneDevice(instruction);
-}
-
-// What a collective of one member gives, as a value of `shape`.
-HloInstruction* Exchange(const HloInstruction& collective, const Shape& shape,
-                         HloBuilder& builder) {
-  std::vector<HloInstruction*> arrays(collective.operands().begin(),
-                                      collective.operands().end());
-  for (HloInstruction*& array : arrays) {
-    if (!ReceivesNothing(collective)) continue;
-    array = builder.Splat(Literal(Shape::Scalar(array->shape().type())),
-                          array->shape().dims());
+  if (IsOneOf(instruction, {kSend, kRecv}) &&
+      !instruction.attrs<ChannelAttrs>().is_host_transfer) {
+    return refuse(" across several devices; use collective-permute");
   }
-  return shape.is_tuple() ? builder.Add(TupleSpec(std::move(arrays)))
-                          : arrays[0];
+  return absl::OkStatus();
 }
 
-HloInstruction* Lower(HloInstruction& instruction, HloBuilder& builder,
-                      bool keep_collectives) {
+// The collective that `start` begins, which gives a value of `shape`.
+HloInstruction* Whole(const HloInstruction& start, const Shape& shape,
+                      HloBuilder& builder) {
+  InstructionSpec spec = start.spec();
+  spec.shape = shape;
+  spec.opcode = start.opcode() == kAllGatherStart   ? kAllGather
+                : start.opcode() == kAllReduceStart ? kAllReduce
+                                                    : kCollectivePermute;
+  return builder.Add(std::move(spec));
+}
+
+HloInstruction* Lower(HloInstruction& instruction, HloBuilder& builder) {
   const Shape& shape = instruction.shape();
   // Tokens are values, so effects stay in their order as any users do.
   if (instruction.opcode() == kAfterAll && instruction.operand_count() > 0) {
     return instruction.operand_count() == 1 ? instruction.operand(0) : nullptr;
   }
-  if (IsOneOf(instruction, {kAfterAll, kPartitionId, kReplicaId}))
+  if (instruction.opcode() == kAfterAll)
     return builder.Constant(Literal(shape));
   if (IsOneOf(instruction, {kAddDependency, kDomain}) ||
       IsPlacement(instruction))
@@ -94,14 +98,6 @@ HloInstruction* Lower(HloInstruction& instruction, HloBuilder& builder,
         instruction.operand(0)->shape().dim(instruction.dimensions()[0]);
     return builder.Constant(
         Literal::Scalar(shape.type(), static_cast<double>(size)));
-  }
-  if (ClassOf(instruction.opcode()) == OpClass::kCollective) {
-    const bool stays = keep_collectives && !ReceivesNothing(instruction) &&
-                       absl::c_all_of(instruction.operands(),
-                                      [](const HloInstruction* operand) {
-                                        return operand->shape().is_array();
-                                      });
-    return stays ? nullptr : Exchange(instruction, shape, builder);
   }
   // The call does the work, and so has any side effects. Only an update or a
   // done sees that its shape is not the start's.
@@ -117,12 +113,12 @@ HloInstruction* Lower(HloInstruction& instruction, HloBuilder& builder,
   if (!IsDone(instruction)) return nullptr;
   const HloInstruction& start = *instruction.operand(0);
   return start.opcode() == kCopyStart ? start.operand(0)
-                                      : Exchange(start, shape, builder);
+                                      : Whole(start, shape, builder);
 }
 
 }  // namespace
 
-absl::Status LowerToOneReplica(HloModule& module, bool keep_collectives) {
+absl::Status MakeSynchronous(HloModule& module) {
   module.RemoveUncalledComputations();
   for (const HloComputation* computation : module.PostOrder()) {
     for (const HloInstruction* instruction : computation->instructions()) {
@@ -130,7 +126,7 @@ absl::Status LowerToOneReplica(HloModule& module, bool keep_collectives) {
     }
   }
   Rewrite(module, [&](HloInstruction& instruction, HloBuilder& builder) {
-    HloInstruction* value = Lower(instruction, builder, keep_collectives);
+    HloInstruction* value = Lower(instruction, builder);
     if (value == nullptr || IsStart(instruction) ||
         value->shape() == instruction.shape())
       return value;
