@@ -72,7 +72,7 @@ std::string WhyAlone(const HloInstruction& step) {
     return "a library's call, which takes only an epilogue";
   if (IsControlFlow(step)) return "a loop or a conditional";
   if (step.opcode() == HloOpcode::kFusion) return "";
-  return absl::StrCat("a ", OpcodeName(step.opcode()), " that runs alone");
+  return absl::StrCat("an op that runs alone: ", OpcodeName(step.opcode()));
 }
 
 // Gathers what the page shows.
