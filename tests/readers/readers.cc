@@ -45,7 +45,7 @@ bool FeedNpy(std::string_view bytes) {
   // A file cannot name bf16, and so the reader is told of it.
   for (const ElementType hint : {ElementType::kF32, ElementType::kBF16}) {
     const auto array = ParseNpy(bytes, hint);
-    if (array.ok()) CHECK_OK(ParseNpy(ToNpy(*array), hint));
+    if (array.ok()) CHECK_OK(ParseNpy(ToNpy(*array), array->type()));
     is_accepted |= array.ok();
   }
   return is_accepted;
